@@ -1,0 +1,25 @@
+"""What cortmag raises and warns with."""
+
+import difflib
+from collections.abc import Collection, Iterable
+
+
+class InputError(ValueError):
+    """A mistake in what the user gave. The message names the place and the fix."""
+
+
+class CortmagWarning(UserWarning):
+    """The work goes on, but its result needs care."""
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence offering the nearest known name, or all of them when none is near."""
+    names = list(known)
+    nearest = difflib.get_close_matches(word, names, n=1)
+    return f'Did you mean "{nearest[0]}"?' if nearest else f"Choose from: {', '.join(names)}."
+
+
+def require_choice(what: str, value: str, known: Collection[str]) -> None:
+    """Refuse a value that is not among the known names."""
+    if value not in known:
+        raise InputError(f'Unknown {what} "{value}". {did_you_mean(str(value), known)}')

@@ -1,0 +1,1 @@
+"""Figures: labelled data in, matplotlib figures out."""

@@ -1,0 +1,70 @@
+"""The look that all figures share, and how they are saved."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib as mpl
+from matplotlib.figure import Figure
+
+from cortmag.errors import require_choice
+from cortmag.storage import PathLike, atomic
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Okabe and Ito's palette, which stays distinct under colour blindness.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+FORMATS = (".png", ".pdf", ".svg")
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": mpl.rcsetup.cycler(color=COLORS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 10,
+    "figure.constrained_layout.use": True,
+    "figure.titlesize": 11,
+    "font.size": 9,
+    "legend.fontsize": 8,
+    "legend.frameon": False,
+    "pdf.fonttype": 42,
+    "svg.fonttype": "none",
+    # A "$" in a user's label must not start mathematics. Log axes need plain tick labels.
+    "text.parse_math": False,
+}
+
+
+def styled(draw: Callable[P, T]) -> Callable[P, T]:
+    """Draw in cortmag's style without touching the user's matplotlib settings."""
+
+    @wraps(draw)
+    def draw_in_style(*args: P.args, **kwargs: P.kwargs) -> T:
+        with mpl.rc_context(_STYLE):
+            return draw(*args, **kwargs)
+
+    return draw_in_style
+
+
+class NotebookFigure(Figure):
+    """A figure that Jupyter shows as a cell's value, with no pyplot state to close."""
+
+    def _repr_png_(self) -> bytes:
+        from io import BytesIO
+
+        png = BytesIO()
+        styled(self.savefig)(png, format="png", dpi=110)
+        return png.getvalue()
+
+
+def new_figure(width: float, height: float) -> Figure:
+    """An empty figure of this size in inches."""
+    return NotebookFigure(figsize=(width, height))
+
+
+@styled
+def save_figure(figure: Figure, path: PathLike) -> None:
+    """Write a figure as PNG, PDF or SVG, by the name's ending."""
+    require_choice("figure format", Path(path).suffix.lower(), FORMATS)
+    with atomic(path) as partial:
+        figure.savefig(partial, dpi=200)

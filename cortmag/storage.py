@@ -1,0 +1,124 @@
+"""Files that are written whole or not at all, and that say which format they are in."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from cortmag import __version__
+from cortmag.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import xarray as xr
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Yield a temporary name beside `path`, and rename it to `path` if the block succeeds."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
+    try:
+        yield partial
+        with partial.open("rb+") as written:
+            os.fsync(written.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def refuse_existing(path: PathLike, overwrite: bool) -> None:
+    """Stop before output replaces other work."""
+    if Path(path).exists() and not overwrite:
+        raise InputError(
+            f"{path} already exists. Choose another name, "
+            "or pass --overwrite (overwrite=True in Python)."
+        )
+
+
+def header(kind: str, version: int) -> dict[str, Any]:
+    """The fields that open every stored file."""
+    return {"format": f"cortmag-{kind}", "format_version": version, "cortmag_version": __version__}
+
+
+def check_header(fields: Mapping[Any, Any], kind: str, version: int, source: PathLike) -> None:
+    """Refuse a file of another kind, or of a format newer than `version`."""
+    found = str(fields.get("format_version"))
+    if fields.get("format") != f"cortmag-{kind}" or not found.isdecimal():
+        raise InputError(f"{source} is not a cortmag {kind} file.")
+    if int(found) > version:
+        raise InputError(
+            f"{source} is in {kind} format {found}, written by cortmag "
+            f"{fields.get('cortmag_version')}. This is cortmag {__version__}, which reads up to "
+            f"format {version}: upgrade cortmag."
+        )
+
+
+def write_json(path: PathLike, fields: Mapping[str, Any]) -> None:
+    """Write strict JSON, which has no NaN or infinity."""
+    text = json.dumps(fields, indent=2, ensure_ascii=False, allow_nan=False)
+    with atomic(path) as partial:
+        partial.write_text(text + "\n", encoding="utf-8")
+
+
+def read_json(path: PathLike, kind: str, version: int) -> dict[str, Any]:
+    """Read a stored JSON file and check its header."""
+    try:
+        fields = json.loads(Path(path).read_bytes())
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as a cortmag {kind} file: {error}") from error
+    check_header(fields if isinstance(fields, dict) else {}, kind, version, path)
+    return dict(fields)
+
+
+def write_netcdf(path: PathLike, dataset: xr.Dataset) -> None:
+    """Write a dataset whose attributes are text and numbers."""
+    with atomic(path) as partial:
+        dataset.drop_encoding().to_netcdf(partial, engine="h5netcdf")
+
+
+def read_netcdf(path: PathLike, kind: str, version: int) -> xr.Dataset:
+    """Load a stored dataset into memory and check its header."""
+    import xarray as xr
+
+    try:
+        dataset = xr.load_dataset(Path(path), engine="h5netcdf")
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as a cortmag {kind} file: {error}") from error
+    check_header(dataset.attrs, kind, version, path)
+    return dataset
+
+
+def write_csv(path: PathLike, frame: pd.DataFrame) -> None:
+    """Write a table in which no text can run as a spreadsheet formula."""
+
+    def as_text(cell: Any) -> Any:
+        is_formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{cell}" if is_formula else cell
+
+    safe = frame.rename(columns=as_text)
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = safe[column].map(as_text)
+    with atomic(path) as partial:
+        safe.to_csv(partial, index=False, encoding="utf-8")
+
+
+def digest(fields: Any) -> str:
+    """A short, stable hash of anything JSON can hold."""
+    return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def safe_name(text: str) -> str:
+    """A file name for any text. Texts that had to change get a hash, so none collide."""
+    name = re.sub(r"[^A-Za-z0-9_.-]+", "-", text).strip(".-")[:80]
+    return name if name and name == text else f"{name or 'unnamed'}-{digest(text)[:6]}"
