@@ -1,0 +1,110 @@
+"""A run's folder: plain files that one process writes and any number can read."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+
+from cortmag.errors import InputError
+from cortmag.settings import Settings, load_settings
+from cortmag.storage import atomic, header, read_json, write_json
+
+RUN_FORMAT = 1
+State = Literal["pending", "running", "interrupted", "failed", "finished"]
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """The files of one training run. Reading them needs no torch."""
+
+    path: Path
+
+    @property
+    def checkpoint(self) -> Path:
+        """Everything that resuming needs."""
+        return self.path / "checkpoint.pt"
+
+    @property
+    def encoder(self) -> Path:
+        """The trained encoder's state dict."""
+        return self.path / "encoder.pt"
+
+    def exists(self) -> bool:
+        """Whether a run was begun here."""
+        return (self.path / "run.json").exists()
+
+    def record(self) -> dict[str, Any]:
+        """What was run: `id`, `settings`, `images`, `saliency` and `environment`."""
+        if not self.exists():
+            raise InputError(f"{self.path} is not a run folder: it has no run.json.")
+        return read_json(self.path / "run.json", "run", RUN_FORMAT)
+
+    def write_record(self, record: Mapping[str, Any]) -> None:
+        """Store what is run here."""
+        write_json(self.path / "run.json", header("run", RUN_FORMAT) | dict(record))
+
+    def settings(self) -> Settings:
+        """The run's settings, with its maps."""
+        return load_settings(**self.record()["settings"])
+
+    def status(self) -> tuple[State, str]:
+        """How far the run got, and the reason if it failed. A killed run stays "running"."""
+        if not (self.path / "status.json").exists():
+            return "pending", ""
+        fields = read_json(self.path / "status.json", "status", RUN_FORMAT)
+        return fields["state"], fields["reason"]
+
+    def write_status(self, state: State, reason: str = "") -> None:
+        """Store how far the run got."""
+        fields = header("status", RUN_FORMAT) | {"state": state, "reason": reason}
+        write_json(self.path / "status.json", fields)
+
+    def metrics(self) -> list[dict[str, float]]:
+        """A row per epoch so far, from the untrained epoch 0."""
+        return _read_rows(self.path / "metrics.jsonl")
+
+    def write_metrics(self, rows: Sequence[Mapping[str, float]]) -> None:
+        """Store all rows so far."""
+        _write_rows(self.path / "metrics.jsonl", rows)
+
+    def evaluations(self) -> list[dict[str, Any]]:
+        """Further scores of the final encoder: rows of `measure`, `split`, `level` and `score`."""
+        return _read_rows(self.path / "evaluations.jsonl")
+
+    def write_evaluations(self, rows: Sequence[Mapping[str, Any]]) -> None:
+        """Store all further scores."""
+        _write_rows(self.path / "evaluations.jsonl", rows)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Hold the sole right to write here. The system releases it if the process dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        try:
+            held = FileLock(self.path / "run.lock", timeout=0).acquire()
+        except Timeout:
+            raise InputError(
+                f"Another process is writing {self.path}. Wait for it, or choose another folder."
+            ) from None
+        with held:
+            for leftover in self.path.glob(".partial-*"):
+                leftover.unlink()
+            yield
+
+
+def _read_rows(path: Path) -> list[dict[str, Any]]:
+    if not path.exists():
+        return []
+    try:
+        return [json.loads(line) for line in path.read_bytes().splitlines()]
+    except ValueError as error:
+        raise InputError(f"{path} is damaged: {error}") from error
+
+
+def _write_rows(path: Path, rows: Sequence[Mapping[str, Any]]) -> None:
+    # Rewritten whole, not appended to, so that a kill cannot leave half a line.
+    with atomic(path) as partial:
+        partial.write_text("".join(json.dumps(row) + "\n" for row in rows), encoding="utf-8")

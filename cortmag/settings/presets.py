@@ -1,0 +1,22 @@
+"""Named starting points, as differences from the defaults of `Settings`."""
+
+from typing import Any
+
+_ON_A_CPU: dict[str, Any] = {
+    "encoder": "small",
+    "size": 32,
+    "projection": 64,
+    "optimizer": "adamw",
+    "learning_rate": 3e-3,
+    "weight_decay": 0.05,
+    "loss_temperature": 0.2,
+    "batch_size": 128,
+    # Training views are zoomed in, so whole images match them best at a larger size.
+    "probe_size": 64,
+}
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "demo": _ON_A_CPU | {"images": "synthetic", "epochs": 10, "probe_every": 5},
+    "small": _ON_A_CPU | {"epochs": 20, "probe_every": 10},
+    "paper": {"protocol": "paper"},
+}

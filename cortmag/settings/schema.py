@@ -1,0 +1,178 @@
+"""Every setting of a run, what it may be, and which ones decide the result."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    model_validator,
+)
+
+from cortmag.retinotopy import RadialMap, load_maps
+
+
+def _as_range(value: Any) -> Any:
+    return (value, value) if isinstance(value, int | float) else value
+
+
+def _ordered(bounds: tuple[float, float]) -> tuple[float, float]:
+    if bounds[0] > bounds[1]:
+        raise ValueError("give the lower bound first")
+    return bounds
+
+
+def _as_maps(value: Any) -> tuple[RadialMap, ...]:
+    if isinstance(value, RadialMap):
+        return (value,)
+    if isinstance(value, list | tuple) and value:
+        return tuple(found for each in value for found in _as_maps(each))
+    if isinstance(value, str):
+        return tuple(load_maps(value))
+    if isinstance(value, Mapping) and "format" in value:
+        return (RadialMap.from_dict(dict(value)),)
+    if isinstance(value, Mapping) and "model" in value:
+        return (RadialMap.from_parameters(**value),)
+    raise ValueError(
+        'give a bundled name, a file, a table such as {model = "inverse-linear", A = 17, e2 = 1}, '
+        "or a list of these"
+    )
+
+
+Positive = Annotated[float, Field(gt=0, strict=True)]
+Share = Annotated[float, Field(gt=0, le=1, strict=True)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Pixels = Annotated[int, Field(ge=16, le=1024, strict=True)]
+Range = Annotated[tuple[Positive, Positive], BeforeValidator(_as_range), AfterValidator(_ordered)]
+Shares = Annotated[tuple[Share, Share], BeforeValidator(_as_range), AfterValidator(_ordered)]
+Maps = Annotated[
+    tuple[RadialMap, ...],
+    PlainValidator(_as_maps),
+    PlainSerializer(lambda maps: [each.to_dict() for each in maps]),
+]
+
+_MAGNIFY_ONLY = {"map", "field_deg", "extent", "cover", "match_area", "antialias"}
+_OPERATIONAL = {"device", "compile", "checkpoint_seconds", "tensorboard"}
+
+
+class Settings(BaseModel):
+    """The settings of one run. Make them with `load_settings`, which explains mistakes.
+
+    The defaults never change: a run is identified by how it differs from them, so a setting added
+    later leaves older runs as they were.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    images: str = Field("stl10", description="stl10, cifar10, synthetic, or a folder")
+    image_size: Pixels = Field(96, description="Side of the stored images, px")
+    validation_fraction: float = Field(
+        0.0, ge=0, le=0.5, description="Share of train/ scored in place of test/"
+    )
+
+    view: Literal["magnify", "crop", "foveal-blur"] = Field("magnify", description="Kind of view")
+    size: Pixels = Field(96, description="Side of a view, px")
+    views_per_image: int = Field(2, ge=2, le=16, description="Views of each image in a batch")
+    map: Maps = Field(
+        default="paper",  # type: ignore[assignment]
+        validate_default=True,
+        description="Radial map; of several, each view draws one",
+    )
+    field_deg: Positive | None = Field(None, description="Eccentricity at the view's edge")
+    extent: Positive | None = Field(None, description="Cortical distance at the view's edge")
+    cover: Range = Field((0.05, 0.35), description="Range of the warp's cover ratio")
+    match_area: bool = Field(False, description="See as much image as a flat map of that cover")
+    antialias: bool = Field(False, description="Prefilter where the warp samples coarsely")
+    fovea_area: Shares = Field((0.01, 0.5), description="Range of the blur's sharp share")
+    fixations: Literal["uniform", "saliency", "saccades"] = Field(
+        "uniform", description="Where the warp or the foveal blur looks"
+    )
+    crop: Literal["standard", "flat", "saliency", "saccades", "none"] | None = Field(
+        None, description="How crops are placed; unset, only crop views crop"
+    )
+    crop_area: Shares = Field((0.08, 1.0), description="Range of a crop's share of the image")
+    uniform_blur: bool | None = Field(None, description="Gaussian blur; unset, only in crop views")
+    saliency: str = Field("auto", description="A saliency model's name, or a file of maps")
+    saliency_temperature: Positive = Field(1.5, description="Low follows saliency, high is uniform")
+
+    encoder: Literal["resnet18", "resnet50", "small"] = Field("resnet18", description="Network")
+    projection: Count = Field(256, description="Outputs of the projection head")
+    protocol: Literal["standard", "paper"] = Field("standard", description="Schedule and probe")
+    optimizer: Literal["adam", "adamw"] = Field("adam", description="Optimiser")
+    learning_rate: Positive = Field(3e-4, description="Initial learning rate")
+    weight_decay: float = Field(1e-4, ge=0, description="Weight decay")
+    loss_temperature: Positive = Field(0.07, description="Temperature of the NT-Xent loss")
+    batch_size: int = Field(256, ge=2, description="Images in a step, over all GPUs")
+    epochs: Count = Field(100, description="Passes over the unlabeled images")
+    seed: int = Field(0, ge=0, lt=2**32, strict=True, description="Seed of every random choice")
+    precision: Literal["auto", "float32"] = Field("auto", description="auto is 16-bit on CUDA")
+    probe_every: Count = Field(5, description="Epochs between probes")
+    probe_size: Pixels | None = Field(None, description="Probe input, px; unset, by protocol")
+
+    device: str = Field("auto", description="auto, cpu, mps, cuda or cuda:N")
+    compile: bool | None = Field(None, description="Use torch.compile; unset, only on CUDA")
+    checkpoint_seconds: float = Field(120, ge=0, description="Longest time between checkpoints")
+    tensorboard: bool = Field(False, description="Also log to TensorBoard")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.view == "magnify":
+            if self.crop_placement != "none":
+                raise ValueError('crop does not apply to view = "magnify": remove it')
+            if self.field_deg is not None and self.extent is not None:
+                raise ValueError("field_deg and extent both place the view's edge: give only one")
+            for radial_map in self.map:
+                radial_map.magnification_ratio(extent=self.extent, field_deg=self.field_deg)
+        if self.view == "crop" and self.fixations != "uniform":
+            raise ValueError(
+                f'fixations does not apply to view = "crop": write crop = "{self.fixations}"'
+            )
+        return self
+
+    @property
+    def crop_placement(self) -> str:
+        """The `crop` setting, with the view's default filled in."""
+        return self.crop or ("standard" if self.view == "crop" else "none")
+
+    @property
+    def blurs_uniformly(self) -> bool:
+        """The `uniform_blur` setting, with the view's default filled in."""
+        return self.view == "crop" if self.uniform_blur is None else self.uniform_blur
+
+    @property
+    def probe_pixels(self) -> int:
+        """The `probe_size` setting, with the protocol's default filled in."""
+        return self.probe_size or (224 if self.protocol == "paper" else self.size)
+
+    @property
+    def needs_saliency(self) -> bool:
+        """Whether any draw of this run reads saliency maps."""
+        return not {self.fixations, self.crop_placement}.isdisjoint({"saliency", "saccades"})
+
+    def effective(self) -> dict[str, Any]:
+        """The settings that can change this run's result, with defaults filled in.
+
+        A crop run has no `cover`, say, and no run has a `device`.
+        """
+        unused = set(_OPERATIONAL)
+        if self.view != "magnify":
+            unused |= _MAGNIFY_ONLY
+        if self.view != "foveal-blur":
+            unused.add("fovea_area")
+        if self.view == "crop":
+            unused.add("fixations")
+        if self.crop_placement == "none":
+            unused.add("crop_area")
+        if not self.needs_saliency:
+            unused |= {"saliency", "saliency_temperature"}
+        filled = dict(self) | {
+            "crop": self.crop_placement,
+            "uniform_blur": self.blurs_uniformly,
+            "probe_size": self.probe_pixels,
+        }
+        return {name: value for name, value in filled.items() if name not in unused}
