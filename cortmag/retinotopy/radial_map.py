@@ -1,0 +1,311 @@
+"""The one object that passes from retinotopy to image warps."""
+
+from __future__ import annotations
+
+import glob
+import json
+import warnings
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cortmag import storage
+from cortmag.errors import CortmagWarning, InputError, did_you_mean, require_choice
+from cortmag.retinotopy.models import Array, Curve, checked_parameters, finite, make_curve, unit_of
+from cortmag.retinotopy.uncertainty import Uncertainty
+from cortmag.storage import PathLike
+
+FORMAT_VERSION = 1
+ORIGINS = ("measured", "published", "reconstructed", "synthetic", "manual")
+UNIDENTIFIED = "unidentified"
+
+_BUNDLED = Path(__file__).parent / "bundled" / "maps"
+BUNDLED_MAPS = tuple(sorted(path.stem for path in _BUNDLED.glob("*.json")))
+
+
+@dataclass(frozen=True, repr=False)
+class RadialMap:
+    """Eccentricity as a function of cortical distance, and where that function came from.
+
+    Get one from `RadialMap.load`, `RadialMap.from_parameters` or `FitResult.radial_map`.
+
+    Attributes
+    ----------
+    model, parameters
+        The curve. A linear-quadratic map without C has a shape but no scale.
+    origin
+        "measured", "published", "reconstructed", "synthetic" or "manual".
+    group
+        Whose map this is, such as ``{"subject": "007"}``.
+    flags
+        Cautions from the fit, such as "unidentified".
+    default_extent, default_field_deg
+        What a view's edge shows unless told otherwise. Exactly one is set.
+    measured_deg
+        The smallest and largest eccentricity behind a fit.
+
+    Examples
+    --------
+    >>> v1 = RadialMap.load("horton-hoyt")
+    >>> v1.magnification([0, 5]).round(1)
+    array([23.1,  3. ])
+    >>> round(v1.magnification_ratio(field_deg=12), 1)
+    17.0
+    """
+
+    model: str
+    parameters: Mapping[str, float]
+    name: str
+    origin: str = "manual"
+    group: Mapping[str, str] = field(default_factory=dict)
+    flags: tuple[str, ...] = ()
+    default_extent: float | None = None
+    default_field_deg: float | None = None
+    measured_deg: tuple[float, float] | None = None
+    uncertainty: Uncertainty | None = None
+    provenance: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        require_choice("origin", self.origin, ORIGINS)
+        frozen: dict[str, Any] = {
+            "parameters": MappingProxyType(checked_parameters(self.model, self.parameters)),
+            "group": MappingProxyType({key: str(text) for key, text in self.group.items()}),
+            "provenance": MappingProxyType(dict(self.provenance)),
+            "flags": tuple(self.flags),
+        }
+        if self.measured_deg is not None:
+            low, high = self.measured_deg
+            frozen["measured_deg"] = (finite("measured_deg", low), finite("measured_deg", high))
+        for name, value in frozen.items():
+            object.__setattr__(self, name, value)
+        if self.default_extent is None and self.default_field_deg is None:
+            raise InputError("A map needs a default_extent or a default_field_deg.")
+        self._extent(None, None)
+
+    @classmethod
+    def from_parameters(
+        cls,
+        model: str,
+        *,
+        name: str | None = None,
+        extent: float | None = None,
+        field_deg: float | None = None,
+        **parameters: float,
+    ) -> RadialMap:
+        """A map from values of your own.
+
+        Its default edge is `extent` or `field_deg`; with neither it is 12°, or the paper's
+        extent of 48 for a linear-quadratic map without C. An exponential a·exp(b·r) starts at
+        eccentricity a, so M is held constant below a unless e_min is given.
+
+        Examples
+        --------
+        >>> RadialMap.from_parameters("linear-quadratic", C=2, r_fov=30, K=20).eccentricity([10, 40])
+        array([ 5. , 20.5])
+        """
+        if model == "exponential" and "a" in parameters:
+            parameters.setdefault("e_min", parameters.pop("a"))
+        if extent is None and field_deg is None:
+            unscaled = model == "linear-quadratic" and "C" not in parameters
+            extent, field_deg = (48.0, None) if unscaled else (None, 12.0)
+        return cls(
+            model, parameters, name or model, default_extent=extent, default_field_deg=field_deg
+        )
+
+    @classmethod
+    def load(cls, path: PathLike) -> RadialMap:
+        """Read a map's JSON file, or one of `BUNDLED_MAPS` by name."""
+        if path in BUNDLED_MAPS:
+            path = _BUNDLED / f"{path}.json"
+        elif Path(path).is_dir():
+            raise InputError(f"{path} is a folder. Name one of the map files in it.")
+        elif not Path(path).exists():
+            nearby = [str(other) for other in Path(path).parent.glob("*.json")]
+            hint = did_you_mean(str(path), [*BUNDLED_MAPS, *nearby[:20]])
+            raise InputError(f'There is no map file or bundled map "{path}". {hint}')
+        return cls._parse(storage.read_json(path, "map", FORMAT_VERSION), path)
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> RadialMap:
+        """The inverse of `to_dict`."""
+        storage.check_header(fields, "map", FORMAT_VERSION, "The dictionary")
+        return cls._parse(fields, "The dictionary")
+
+    @classmethod
+    def _parse(cls, fields: Mapping[str, Any], source: PathLike) -> RadialMap:
+        known = {name: fields[name] for name in cls.__dataclass_fields__ if name in fields}
+        try:
+            if known.get("uncertainty") is not None:
+                known["uncertainty"] = Uncertainty.from_dict(known["uncertainty"])
+            return cls(**known)
+        except (AttributeError, TypeError, ValueError) as error:
+            raise InputError(f"{source} is not a valid map: {error}") from error
+
+    def to_dict(self) -> dict[str, Any]:
+        """Everything about the map, as strict JSON."""
+        fields = {name: getattr(self, name) for name in self.__dataclass_fields__}
+        fields["uncertainty"] = self.uncertainty and asdict(self.uncertainty)
+        units = {"distance": "mm", "eccentricity": "deg"}
+        units |= {name: unit_of(name) for name in self.parameters}
+        fields["units"] = units if self.has_scale else {}
+        plain = json.loads(json.dumps(fields, default=dict))
+        return {**storage.header("map", FORMAT_VERSION), **plain}
+
+    def save(self, path: PathLike, *, overwrite: bool = False) -> None:
+        """Write the map as JSON. A file that holds anything else is replaced only on request."""
+        try:
+            unchanged = Path(path).is_file() and RadialMap.load(Path(path)) == self
+        except InputError:
+            unchanged = False
+        storage.refuse_existing(path, overwrite or unchanged)
+        storage.write_json(path, self.to_dict())
+
+    @property
+    def has_scale(self) -> bool:
+        """Whether the map can answer questions in degrees."""
+        return self.model != "linear-quadratic" or "C" in self.parameters
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of what determines the warp: the curve and its default edge."""
+        edge = [size and float(size) for size in (self.default_extent, self.default_field_deg)]
+        return storage.digest([self.model, dict(self.parameters), edge])
+
+    def shape(self, r: ArrayLike) -> Array:
+        """Eccentricity at cortical distance `r`, up to a factor. Every map has one."""
+        return self._curve.eccentricity(_non_negative("Cortical distance", r))
+
+    def eccentricity(self, r: ArrayLike) -> Array:
+        """Eccentricity in degrees at `r` mm from the foveal representation."""
+        return self._scaled_curve().eccentricity(_non_negative("Cortical distance", r))
+
+    def distance(self, e: ArrayLike) -> Array:
+        """Cortical distance in mm from the foveal representation to eccentricity `e`."""
+        return self._scaled_curve().distance(_non_negative("Eccentricity", e))
+
+    def magnification(self, e: ArrayLike) -> Array:
+        """Linear magnification in mm/deg at eccentricity `e`."""
+        return self._scaled_curve().magnification(_non_negative("Eccentricity", e))
+
+    def resolve_extent(self, extent: float | None = None, field_deg: float | None = None) -> float:
+        """The cortical distance at a view's edge: `extent`, that of `field_deg`, or the default.
+
+        Warns when the edge lies outside the measured eccentricities, or the fit is unidentified.
+        """
+        extent = self._extent(extent, field_deg)
+        if UNIDENTIFIED in self.flags:
+            message = (
+                f'The data behind the map "{self.name}" do not identify its parameters, so quite '
+                "different warps fit them as well. Prefer a model with fewer parameters."
+            )
+            warnings.warn(message, CortmagWarning, stacklevel=2)
+        if self.measured_deg:
+            (low, high), edge = self.measured_deg, float(self.shape(extent))
+            if not low * (1 - 1e-6) <= edge <= high * (1 + 1e-6):
+                message = (
+                    f'The view\'s edge stands for {edge:.4g}°, but the map "{self.name}" rests on '
+                    f"{low:g}° to {high:g}°. Keep field_deg in that range to avoid extrapolating."
+                )
+                warnings.warn(message, CortmagWarning, stacklevel=2)
+        return extent
+
+    def magnification_ratio(
+        self, extent: float | None = None, field_deg: float | None = None
+    ) -> float:
+        """M at a view's centre over M at its edge. A crop has 1."""
+        edge = float(self.shape(self._extent(extent, field_deg)))
+        at_centre, at_edge = self._curve.magnification(np.array([0, edge]))
+        return float(at_centre / at_edge)
+
+    def draws(self, count: int, seed: int = 0) -> list[RadialMap]:
+        """Maps that the data would also have allowed, drawn from the stored uncertainty.
+
+        Each has its number in ``group["draw"]``.
+        """
+        if count < 1:
+            raise InputError(f"The number of draws must be at least 1; got {count}.")
+        if not (self.uncertainty and (self.uncertainty.samples or self.uncertainty.log_covariance)):
+            raise InputError(
+                f'The map "{self.name}" stores no uncertainty to draw from. Use an identified fit, '
+                'or one made with --intervals bootstrap (intervals="bootstrap" in Python).'
+            )
+        return [
+            replace(
+                self,
+                parameters=values,
+                name=f"{self.name}-draw{number}",
+                group={**self.group, "draw": str(number)},
+                uncertainty=None,
+                provenance={**self.provenance, "draw": f"number {number} of seed {seed}"},
+            )
+            for number, values in enumerate(self.uncertainty.draw(self.parameters, count, seed), 1)
+        ]
+
+    @cached_property
+    def _curve(self) -> Curve:
+        return make_curve(self.model, self.parameters)
+
+    def _scaled_curve(self) -> Curve:
+        if not self.has_scale:
+            raise InputError(
+                f'The map "{self.name}" has a shape but no scale, so it cannot answer in degrees. '
+                'Give an extent, or use a map with a scale, such as "horton-hoyt".'
+            )
+        return self._curve
+
+    def _extent(self, extent: float | None, field_deg: float | None) -> float:
+        if extent is None and field_deg is None:
+            extent, field_deg = self.default_extent, self.default_field_deg
+        if extent is not None and field_deg is not None:
+            raise InputError("Give extent or field_deg, not both: each sets the view's edge.")
+        name, size = ("extent", extent) if field_deg is None else ("field_deg", field_deg)
+        if size is None or finite(name, size) <= 0:
+            raise InputError(f"{name} must be above 0; got {size}.")
+        return float(size if field_deg is None else self.distance(size))
+
+    def __hash__(self) -> int:
+        return hash((self.fingerprint, self.name))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return RadialMap.from_dict, (self.to_dict(),)
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{name}={value:.4g}" for name, value in self.parameters.items())
+        notes = ", ".join([self.origin, *self.flags])
+        return f'<RadialMap "{self.name}": {self.model}, {values} ({notes})>'
+
+
+def _non_negative(what: str, values: ArrayLike) -> Array:
+    array = np.asarray(values, dtype=np.float64)
+    if np.any(array < 0):
+        raise InputError(f"{what} cannot be negative; got {np.nanmin(array):g}.")
+    return array
+
+
+def load_maps(path: PathLike) -> list[RadialMap]:
+    """Every map that a file, a bundled name, a folder or a glob pattern names, in name order.
+
+    Examples
+    --------
+    >>> [radial_map.name for radial_map in load_maps("paper")]
+    ['paper']
+    """
+    if path in BUNDLED_MAPS or Path(path).is_file():
+        return [RadialMap.load(path)]
+    if Path(path).is_dir():
+        files = list(Path(path).glob("*.json")) or list(Path(path).glob("maps/*.json"))
+    elif any(wildcard in str(path) for wildcard in "*?["):
+        # Path.glob takes no absolute patterns.
+        files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+    else:
+        return [RadialMap.load(path)]
+    visible = sorted(file for file in files if not file.name.startswith("."))
+    if not visible:
+        raise InputError(f"{path} holds no map files. `cortmag fit` writes them to maps/*.json.")
+    return [RadialMap.load(file) for file in visible]

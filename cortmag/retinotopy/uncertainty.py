@@ -1,0 +1,76 @@
+"""The uncertainty that a map carries, and draws from it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cortmag.errors import InputError
+from cortmag.retinotopy.models import Array
+
+Rows = tuple[tuple[float, ...], ...]
+
+
+def to_logs(names: tuple[str, ...], values: Mapping[str, float]) -> Array:
+    """Logarithms of the named parameters, with r_fov + K for K. Any such point is a valid map."""
+    return np.log([values[name] + (values["r_fov"] if name == "K" else 0) for name in names])
+
+
+def from_logs(names: tuple[str, ...], logs: Array, others: Mapping[str, float]) -> dict[str, float]:
+    """The inverse of `to_logs`, completed by the values that do not vary."""
+    values = {**others, **dict(zip(names, np.exp(logs).tolist(), strict=True))}
+    if "K" in names:
+        values["K"] -= values["r_fov"]
+    return values
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """The 95 % intervals of a map's fitted parameters, and their joint distribution.
+
+    An open end of an interval is None. The distribution is the bootstrap's `samples` where there
+    are any, and otherwise a Student t around `to_logs` of the parameters.
+    """
+
+    method: str
+    parameters: tuple[str, ...]
+    intervals: tuple[tuple[float | None, float | None], ...]
+    log_covariance: Rows = ()
+    degrees_of_freedom: int = 0
+    samples: Rows = ()
+
+    def __post_init__(self) -> None:
+        widths = {len(row) for row in (self.intervals, *self.samples, *self.log_covariance)}
+        if widths != {len(self.parameters)} or (
+            self.log_covariance and self.degrees_of_freedom < 1
+        ):
+            raise InputError(f"The uncertainty does not match {', '.join(self.parameters)}.")
+
+    @classmethod
+    def from_dict(cls, fields: Mapping[str, Any]) -> Uncertainty:
+        def frozen(value: Any) -> Any:
+            return tuple(map(frozen, value)) if isinstance(value, list | tuple) else value
+
+        return cls(**{name: frozen(value) for name, value in fields.items()})
+
+    def draw(self, values: Mapping[str, float], count: int, seed: int) -> list[dict[str, float]]:
+        """Plausible parameter sets around `values`. More draws extend fewer of the same seed."""
+        generator = np.random.default_rng(seed)
+        if self.samples:
+            if count > len(self.samples):
+                raise InputError(
+                    f"The map holds {len(self.samples)} bootstrap samples, fewer than the "
+                    f"{count} draws asked for. Ask for fewer, or fit with more resamples."
+                )
+            rows = generator.permutation(self.samples)[:count].tolist()
+            return [{**values, **dict(zip(self.parameters, row, strict=True))} for row in rows]
+        centre, dof = to_logs(self.parameters, values), self.degrees_of_freedom
+        steps = (
+            generator.multivariate_normal(np.zeros_like(centre), self.log_covariance)
+            / np.sqrt(generator.chisquare(dof) / dof)
+            for _ in range(count)
+        )
+        return [from_logs(self.parameters, centre + step, values) for step in steps]
