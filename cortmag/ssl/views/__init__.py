@@ -1,1 +1,1 @@
-"""Views."""
+"""Random views of images. Each transform draws its parameters, then a pure function applies them."""

@@ -1,0 +1,207 @@
+"""Uniform blur, and foveal blur that grows with distance from a fixation."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from cortmag.errors import InputError
+from cortmag.ssl.views import cpu
+from cortmag.ssl.views.fixations import Fixations, UniformFixations, inset
+from cortmag.ssl.views.inputs import Range, Size, as_points, as_range, as_share, as_size, per_view
+from cortmag.ssl.views.kernels.blur import BELT_WIDTH, BLUR_PER_PIXEL
+from cortmag.ssl.views.scene import Draws, Scene
+from cortmag.ssl.views.transform import Transform, uniform
+
+
+class UniformBlur(Transform):
+    """A Gaussian blur of the whole view, mirrored at the border. Draws `sigma`.
+
+    Parameters
+    ----------
+    sigma
+        The range of its standard deviation, in pixels of the view.
+    taps
+        The kernel's odd width. By default a tenth of the view's shorter side: 9 at 96 px.
+    """
+
+    stage = 3
+
+    def __init__(self, sigma: Range = (0.1, 2.0), taps: int | None = None) -> None:
+        super().__init__()
+        if taps is not None and (taps < 1 or taps % 2 != 1):
+            raise InputError(f"taps must be a positive odd number, but is {taps}.")
+        self.sigma, self.taps = as_range("sigma", sigma), taps
+        self.draw_shapes = {"sigma": ()}
+
+    def _radius(self, height: int, width: int) -> int:
+        return (self.taps or max(3, min(height, width) // 10)) // 2
+
+    def _draw(
+        self, scene: Scene, views: int, generator: torch.Generator | None, earlier: Draws
+    ) -> Draws:
+        return {"sigma": uniform(self.sigma, views * scene.count, generator=generator)}
+
+    def _check(self, draws: Draws, count: int) -> None:
+        super()._check(draws, count)
+        per_view("sigma", draws["sigma"], len(draws["sigma"]))
+
+    def _define(self, images: Tensor, draws: Draws) -> Tensor:
+        radius = self._radius(*images.shape[2:])
+        return gaussian_blur(images, draws["sigma"], torch.full_like(draws["sigma"], radius), radius)
+
+    def _plan(self, plan: cpu.Plan, draws: Draws) -> None:
+        plan.sigma, plan.uniform_radius = cpu.as_array(draws["sigma"]), self._radius(*plan.flat_size)
+
+
+class FovealBlur(Transform):
+    """Sharp around a fixation, and blurred in belts beyond. Draws `fixation` and `fovea_area`.
+
+    Parameters
+    ----------
+    fovea_area
+        The range of the sharp disc's share of the view.
+    fixations
+        How to choose fixations. By default uniformly. After a crop, they fall inside it.
+    border
+        The share of each side that fixations keep clear of.
+    """
+
+    stage = 4
+
+    def __init__(
+        self,
+        fovea_area: Range = (0.01, 0.5),
+        *,
+        fixations: Fixations | None = None,
+        border: float = 1 / 8,
+    ) -> None:
+        super().__init__()
+        self.fovea_area = as_range("fovea_area", fovea_area, most=1)
+        self.fixations = fixations or UniformFixations()
+        self.border = as_share("border", border, 0.499)
+        self.draw_shapes = {"fixation": (2,), "fovea_area": ()}
+
+    def _draw(
+        self, scene: Scene, views: int, generator: torch.Generator | None, earlier: Draws
+    ) -> Draws:
+        region = scene.whole(views)
+        if "box" in earlier:
+            region = earlier["box"].float().reshape(region.shape)
+        fixation = self.fixations.draw(scene, inset(region, self.border), generator)
+        area = uniform(self.fovea_area, views * scene.count, generator=generator)
+        return {"fixation": fixation.flatten(0, 1), "fovea_area": area}
+
+    def _check(self, draws: Draws, count: int) -> None:
+        super()._check(draws, count)
+        if (draws["fovea_area"] < self.fovea_area[0]).any():
+            raise InputError(f'A draw of "fovea_area" is below the range {self.fovea_area}.')
+
+    def _render(self, batch: Tensor, draws: Draws, backend: Any) -> Tensor:
+        _require_inside(draws["fixation"], *batch.shape[2:])
+        return super()._render(batch, draws, backend)
+
+    def _define(self, images: Tensor, draws: Draws) -> Tensor:
+        height, width = images.shape[2:]
+        fixation = in_view(draws, height, width)
+        fovea = _fovea_radius(draws["fovea_area"], height, width)
+        place = _place_among_belts(fixation, fovea, height, width)  # (rows, 1, H, W)
+        blended = _belt_weight(place) * images
+        for belt in range(1, _belt_count(self.fovea_area[0], height, width) + 1):
+            sigma = BLUR_PER_PIXEL * math.exp(BELT_WIDTH * belt) * fovea
+            widest = _widest_radius(height, width)
+            blurred = gaussian_blur(images, sigma, (3 * sigma).floor() // 2, widest)
+            blended = blended + _belt_weight(place - belt) * blurred
+        return blended
+
+    def _plan(self, plan: cpu.Plan, draws: Draws) -> None:
+        fixation = in_view(draws, *plan.flat_size)
+        _require_inside(fixation, *plan.flat_size)
+        plan.fixation, plan.fovea_area = cpu.as_array(fixation), cpu.as_array(draws["fovea_area"])
+        plan.foveal_radius = _widest_radius(*plan.flat_size)
+
+
+def foveal_belts(size: Size, fixation: Any, fovea_area: float = 0.1) -> tuple[Tensor, Tensor]:
+    """The masks (belts, H, W) that `foveal_blur` blends with, and each one's σ in pixels.
+
+    The first is the sharp fovea, with σ = 0. The masks sum to 1 at every pixel.
+
+    Examples
+    --------
+    >>> masks, sigmas = foveal_belts(96, (60, 30), fovea_area=0.1)
+    >>> masks.shape
+    torch.Size([9, 96, 96])
+    """
+    height, width = as_size(size)
+    fovea = _fovea_radius(per_view("fovea_area", fovea_area, 1), height, width)
+    place = _place_among_belts(as_points(fixation, "fixation")[:1], fovea, height, width)[0]
+    belts = torch.arange(int(place.max() + 0.75) + 1)
+    sigmas = BLUR_PER_PIXEL * (BELT_WIDTH * belts).exp() * fovea * (belts > 0)
+    return _belt_weight(place - belts[:, None, None]), sigmas
+
+
+def in_view(draws: Draws, height: int, width: int) -> Tensor:
+    """The drawn fixations in pixels of a view of this size, which may show a crop."""
+    if "box" not in draws:
+        return draws["fixation"].float()
+    low, high = draws["box"][:, :2], draws["box"][:, 2:]
+    x, y = ((draws["fixation"].float() - low) / (high - low)).unbind(1)
+    return torch.stack([x * width, y * height], dim=1)
+
+
+def gaussian_blur(images: Tensor, sigma: Tensor, radius: Tensor, widest: int) -> Tensor:
+    """Blur each image by its own σ, cut at its own radius, which is at most `widest`."""
+    rows, channels, height, width = images.shape
+    if rows == 0:
+        return images
+    offsets = torch.arange(-widest, widest + 1, device=images.device)
+    taps = (-0.5 * (offsets / sigma[:, None]) ** 2).exp() * (offsets.abs() <= radius[:, None])
+    taps = (taps / taps.sum(dim=1, keepdim=True)).float().repeat_interleave(channels, dim=0)
+    planes = images.reshape(1, rows * channels, height, width)
+    planes = planes.index_select(2, _mirrored(height, widest, images.device))
+    planes = functional.conv2d(planes, taps[:, None, :, None], groups=rows * channels)
+    planes = planes.index_select(3, _mirrored(width, widest, images.device))
+    planes = functional.conv2d(planes, taps[:, None, None, :], groups=rows * channels)
+    return planes.reshape(images.shape)
+
+
+def _mirrored(length: int, margin: int, device: torch.device) -> Tensor:
+    # Unlike torch's own padding, this mirrors again when the margin exceeds a narrow image.
+    place = torch.arange(-margin, length + margin, device=device) % (2 * length - 2)
+    return place.minimum(2 * length - 2 - place)
+
+
+def _require_inside(fixation: Tensor, height: int, width: int) -> None:
+    outside = ((fixation < -0.01) | (fixation > fixation.new_tensor([width, height]) + 0.01)).any(1)
+    if outside.any():
+        x, y = fixation[outside][0].tolist()
+        raise InputError(
+            f"The fixation x = {x:g}, y = {y:g} lies outside the image, which is {width} wide and "
+            f"{height} high. Fixations are (x, y) in pixels."
+        )
+
+
+def _fovea_radius(area: Tensor, height: int, width: int) -> Tensor:
+    return (area.float() * (height * width / math.pi)).sqrt()
+
+
+def _place_among_belts(fixation: Tensor, fovea: Tensor, height: int, width: int) -> Tensor:
+    x = torch.arange(width, device=fixation.device) + 0.5 - fixation[:, 0, None, None, None]
+    y = torch.arange(height, device=fixation.device)[:, None] + 0.5 - fixation[:, 1, None, None, None]
+    return (torch.hypot(x, y) / fovea[:, None, None, None]).clamp(min=1).log() / BELT_WIDTH
+
+
+def _belt_weight(offset: Tensor) -> Tensor:
+    return 0.5 + 0.5 * torch.cos(2 * math.pi * (offset.abs() - 0.25).clamp(0, 0.5))
+
+
+def _belt_count(fovea_area: float, height: int, width: int) -> int:
+    fovea = math.sqrt(height * width * fovea_area / math.pi)
+    return int(math.log(math.hypot(height, width) / fovea) / BELT_WIDTH + 0.75)
+
+
+def _widest_radius(height: int, width: int) -> int:
+    """The radius of the widest blur that can reach any pixel."""
+    return int(3 * BLUR_PER_PIXEL * math.hypot(height, width) * math.exp(0.75 * BELT_WIDTH)) // 2

@@ -1,0 +1,116 @@
+"""Running the CPU kernels over a batch, on torch's number of threads."""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from cortmag.ssl.views.kernels.color import ColorPlan
+from cortmag.ssl.views.kernels.flat import FlatPlan, flat_scratch, render_flat
+from cortmag.ssl.views.kernels.lanes import Array, aligned_zeros
+from cortmag.ssl.views.kernels.warp import WarpPlan, render_warped, warp_scratch
+
+_PIXELS_WORTH_A_THREAD = 1 << 17
+_HUGE_PAGE_FLOATS = 1 << 20
+
+
+def _no_rows(*shape: int, dtype: type = np.float32) -> Array:
+    return np.zeros((0, *shape), dtype)
+
+
+@dataclass
+class Plan:
+    """What the kernels must do for each view. Every step of a pipeline fills in its own part."""
+
+    rows: int
+    source: tuple[int, int]
+    flat_size: tuple[int, int]
+    box: Array = field(default_factory=lambda: _no_rows(4, dtype=np.int64))
+    colors: ColorPlan | None = None
+    sigma: Array = field(default_factory=_no_rows)
+    uniform_radius: int = 0
+    fixation: Array = field(default_factory=lambda: _no_rows(2))
+    fovea_area: Array = field(default_factory=_no_rows)
+    foveal_radius: int = 0
+    warp: WarpPlan | None = None
+    levels: int = 1
+    flip: Array | None = None
+
+
+def as_array(values: Tensor, dtype: torch.dtype = torch.float32) -> Array:
+    """A draw as the kernels take it."""
+    return values.detach().to("cpu", dtype).contiguous().numpy()
+
+
+def render(images: Tensor, plan: Plan) -> Tensor:
+    """The views (rows, C, h, w) of a checked batch on the CPU."""
+    is_bytes = images.dtype == torch.uint8
+    pixels = as_array(images, torch.uint8 if is_bytes else torch.float32)
+    unit = 1 / 255 if is_bytes else 1.0
+    channels = images.shape[1]
+    size = plan.warp.grids.shape[2:] if plan.warp else plan.flat_size
+    views = _allocate(plan.rows, channels, *size)
+    out = views.numpy()
+
+    never = np.zeros(plan.rows, bool)
+    no_colors = ColorPlan(
+        np.zeros((plan.rows, 4), np.int64), np.zeros((plan.rows, 4), np.float32), never, never
+    )
+    colors = plan.colors or no_colors
+    flip = never if plan.flip is None else plan.flip
+    warp = plan.warp
+    flat = FlatPlan(
+        plan.box,
+        plan.sigma,
+        plan.uniform_radius,
+        plan.fixation,
+        plan.fovea_area,
+        never if warp else flip,
+    )
+    radius = max(plan.uniform_radius, plan.foveal_radius)
+
+    def make_views(start: int, stop: int) -> None:
+        if warp is None:
+            scratch = flat_scratch(plan.source, plan.flat_size, radius)
+            render_flat(pixels, unit, colors, flat, scratch, out, start, stop)
+            return
+        for_warp = warp_scratch(plan.flat_size, size, plan.levels)
+        if not len(plan.sigma):
+            render_warped(pixels, unit, colors, warp, flip, for_warp, out, start, stop)
+            return
+        scratch = flat_scratch(plan.source, plan.flat_size, radius)
+        unwarped = aligned_zeros(1, channels, *plan.flat_size)
+        for row in range(start, stop):
+            render_flat(pixels, unit, colors, flat, scratch, unwarped, row, row + 1)
+            render_warped(unwarped, 1.0, no_colors, warp, flip, for_warp, out, row, row + 1)
+
+    _spread(make_views, plan.rows, max(plan.source[0] * plan.source[1], size[0] * size[1]))
+    return views
+
+
+def _allocate(*shape: int) -> Tensor:
+    # NumPy asks for huge pages and torch does not. Faulting in small ones costs as much as a warp.
+    if np.prod(shape) >= _HUGE_PAGE_FLOATS:
+        return torch.from_numpy(aligned_zeros(*shape))
+    return torch.empty(shape, dtype=torch.float32, device="cpu")
+
+
+def _spread(work: Callable[[int, int], None], rows: int, pixels_each: int) -> None:
+    """Share out the rows. A DataLoader worker has one torch thread, and so starts none."""
+    threads = max(1, min(torch.get_num_threads(), rows, rows * pixels_each // _PIXELS_WORTH_A_THREAD))
+    edges = [rows * part // threads for part in range(threads + 1)]
+    others = [_pool(os.getpid()).submit(work, *edges[i : i + 2]) for i in range(1, threads)]
+    work(*edges[:2])
+    for other in others:
+        other.result()
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    # One per process, since a fork inherits the pool but not its threads.
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="cortmag-views")

@@ -1,0 +1,82 @@
+"""Where each view looks."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+import torch
+from torch import Tensor
+
+from cortmag.errors import InputError
+from cortmag.ssl.views.kernels.sampling import sample_log_density
+from cortmag.ssl.views.scene import Scene
+
+
+class Fixations(Protocol):
+    """A way to choose fixations, usable with magnification, foveal blur and crops alike."""
+
+    @property
+    def independent(self) -> bool:
+        """Whether the views of an image are drawn without regard to each other."""
+
+    @property
+    def needs_saliency(self) -> bool:
+        """Whether `draw` reads the scene's saliency maps."""
+
+    def draw(self, scene: Scene, region: Tensor, generator: torch.Generator | None) -> Tensor:
+        """Points (views, count, 2) as x, y, each in its box of `region` (views, count, 4)."""
+
+
+@dataclass(frozen=True)
+class UniformFixations:
+    """Every point of the allowed region is equally likely."""
+
+    independent: ClassVar[bool] = True
+    needs_saliency: ClassVar[bool] = False
+
+    def draw(self, scene: Scene, region: Tensor, generator: torch.Generator | None) -> Tensor:
+        """Points (views, count, 2) as x, y, each in its box of `region` (views, count, 4)."""
+        low, high = region[..., :2], region[..., 2:]
+        return torch.lerp(low, high, torch.rand(low.shape, generator=generator, dtype=low.dtype))
+
+
+@dataclass(frozen=True)
+class SaliencyFixations:
+    """Points drawn with probability proportional to exp(saliency / temperature).
+
+    Parameters
+    ----------
+    temperature
+        1 follows the map as it is. Lower values keep to its peaks, higher ones approach uniform.
+    """
+
+    temperature: float = 1.5
+    independent: ClassVar[bool] = True
+    needs_saliency: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if not self.temperature > 0:
+            raise InputError(f"temperature must be above 0, but is {self.temperature}.")
+
+    def draw(self, scene: Scene, region: Tensor, generator: torch.Generator | None) -> Tensor:
+        """Points (views, count, 2) as x, y, each in its box of `region` (views, count, 4)."""
+        if scene.saliency is None:
+            raise InputError("These fixations follow saliency: pass saliency=maps with the images.")
+        rows, columns = scene.saliency.shape[-2:]
+        cell = torch.tensor([scene.width / columns, scene.height / rows], dtype=torch.float32)
+        points = torch.rand((*region.shape[:2], 2), generator=generator, dtype=torch.float32)
+        failed = sample_log_density(
+            scene.saliency.contiguous().numpy(),
+            (region / cell.repeat(2)).contiguous().numpy(),
+            1 / self.temperature,
+            points.numpy(),
+        )
+        if failed >= 0:
+            raise InputError(f"Saliency map {failed} is -inf wherever a fixation is allowed.")
+        return points * cell
+
+
+def inset(boxes: Tensor, border: float) -> Tensor:
+    """Boxes (..., 4) with this share of each side kept clear at both ends."""
+    low, high = boxes[..., :2], boxes[..., 2:]
+    margin = border * (high - low)
+    return torch.cat([low + margin, high - margin], dim=-1)

@@ -1,0 +1,83 @@
+"""The paper's two foveations as plain functions, for fixations of your own."""
+
+from typing import Any
+
+from torch import Tensor
+
+from cortmag.errors import InputError
+from cortmag.retinotopy import RadialMap
+from cortmag.ssl.views.blur import FovealBlur
+from cortmag.ssl.views.inputs import Images, Size, as_batch, as_points, per_view
+from cortmag.ssl.views.magnify import Magnify
+from cortmag.ssl.views.transform import Backend
+from cortmag.storage import PathLike
+
+
+def magnify(
+    images: Images,
+    radial_map: RadialMap | PathLike,
+    fixations: Any,
+    cover: float | Tensor | None = None,
+    *,
+    extent: float | None = None,
+    field_deg: float | None = None,
+    size: Size | None = None,
+    pixels_per_degree: float | None = None,
+    antialias: bool = False,
+    backend: Backend = "auto",
+) -> Tensor:
+    """Warp images (B, C, H, W) around fixations (B, 2), given as x, y in pixels.
+
+    `cover` is one number or one per image, by default 0.2. One fixation serves all images, and
+    one image serves all fixations. See `Magnify` for the other arguments.
+
+    Examples
+    --------
+    >>> import torch
+    >>> magnify(torch.rand(2, 3, 96, 96), "horton-hoyt", [[48, 48], [30, 60]], field_deg=12).shape
+    torch.Size([2, 3, 96, 96])
+    """
+    if cover is not None and pixels_per_degree is not None:
+        raise InputError("cover and pixels_per_degree both set the warp's scale: give only one.")
+    warp = Magnify(
+        radial_map,
+        size,
+        extent=extent,
+        field_deg=field_deg,
+        pixels_per_degree=pixels_per_degree,
+        antialias=antialias,
+    )
+    if len(warp.maps) > 1:
+        raise InputError(f"magnify takes one map, but got {len(warp.maps)}. Use Magnify for a set.")
+    batch, points, single = _paired(images, fixations)
+    views = warp.render(batch, warp.at(points, cover), backend)
+    return views[0] if single else views
+
+
+def foveal_blur(
+    images: Images, fixations: Any, fovea_area: float | Tensor = 0.1, *, backend: Backend = "auto"
+) -> Tensor:
+    """Blur images (B, C, H, W) with distance from fixations (B, 2), given as x, y in pixels.
+
+    `fovea_area` is the share of the image that stays sharp: one number, or one per image.
+
+    Examples
+    --------
+    >>> import torch
+    >>> foveal_blur(torch.rand(3, 64, 112), (80, 22), fovea_area=0.05).shape
+    torch.Size([3, 64, 112])
+    """
+    batch, points, single = _paired(images, fixations)
+    areas = per_view("fovea_area", fovea_area, len(points))
+    blur = FovealBlur((min(areas.tolist(), default=1), max(areas.tolist(), default=1)))
+    views = blur.render(batch, {"fixation": points, "fovea_area": areas}, backend)
+    return views[0] if single else views
+
+
+def _paired(images: Images, fixations: Any) -> tuple[Tensor, Tensor, bool]:
+    (batch, single), points = as_batch(images), as_points(fixations)
+    if len(points) == 1:
+        return batch, points.expand(len(batch), 2), single
+    if len(batch) not in (1, len(points)):
+        raise InputError(f"There are {len(points)} fixations for {len(batch)} images.")
+    return batch, points, False

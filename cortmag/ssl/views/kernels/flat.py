@@ -1,0 +1,96 @@
+"""Crop, colour changes, blurs and flip, fused: every view that has no warp."""
+
+from typing import NamedTuple
+
+from cortmag.ssl.views.kernels.blur import BlurScratch, blur_foveally, blur_scratch, blur_uniformly
+from cortmag.ssl.views.kernels.color import ColorPlan, prepare_color, recolor
+from cortmag.ssl.views.kernels.lanes import (
+    LANES,
+    Array,
+    aligned_zeros,
+    kernel,
+    reverse,
+    whole_lanes,
+)
+from cortmag.ssl.views.kernels.resample import ResampleScratch, resample, resample_scratch
+from cortmag.ssl.views.kernels.vectors import load_planes, load_rgb, store_planes, store_view
+
+
+class FlatPlan(NamedTuple):
+    """Per view: a box, a uniform blur, a fixation with its fovea, and whether to mirror.
+
+    A step whose array has no rows is skipped.
+    """
+
+    box: Array
+    sigma: Array
+    radius: int
+    fixation: Array
+    fovea_area: Array
+    flip: Array
+
+
+class FlatScratch(NamedTuple):
+    """One thread's working memory."""
+
+    planes: Array
+    resample: ResampleScratch
+    blur: BlurScratch
+
+
+def flat_scratch(source: tuple[int, int], view: tuple[int, int], radius: int) -> FlatScratch:
+    """Working memory for one view, with blurs of up to this radius."""
+    # The spare plane in front lets a mirrored row be loaded from before its start.
+    planes = aligned_zeros(7, view[0], whole_lanes(view[1]))[1:]
+    return FlatScratch(planes, resample_scratch(source, view), blur_scratch(view, radius))
+
+
+@kernel
+def _finish(planes: Array, flip: bool, view: Array) -> None:
+    _, height, width = view.shape
+    for y in range(height):
+        for x in range(0, width, LANES):
+            if flip:
+                red, green, blue = load_planes(planes, y * planes.shape[2] + width - LANES - x)
+                rgb = reverse(red), reverse(green), reverse(blue)
+            else:
+                rgb = load_planes(planes, y * planes.shape[2] + x)
+            # Whole lanes may spill into the next row, which is written afterwards.
+            at = y * width + x
+            store_view(view, at, height * width - at, rgb)
+
+
+@kernel
+def render_flat(
+    images: Array,
+    unit: float,
+    colors: ColorPlan,
+    plan: FlatPlan,
+    scratch: FlatScratch,
+    views: Array,
+    start: int,
+    stop: int,
+) -> None:
+    """Make views `start` to `stop`. Rows wrap around `images` and `views`."""
+    _, channels, height, width = views.shape
+    for row in range(start, stop):
+        image = images[row % len(images)]
+        planes, spare = scratch.planes[:3], scratch.planes[3:]
+        stride = planes.shape[2]
+        if len(plan.box):
+            resample(image, plan.box[row], scratch.resample, planes, width)
+        else:
+            for y in range(height):
+                for x in range(0, width, LANES):
+                    store_planes(planes, y * stride + x, load_rgb(image, y, x))
+        color = prepare_color(colors, row, planes, width, unit, channels == 3)
+        for at in range(0, height * stride, LANES):
+            store_planes(planes, at, recolor(load_planes(planes, at), color))
+        if len(plan.sigma):
+            blur_uniformly(planes, width, plan.sigma[row], plan.radius, scratch.blur, spare)
+            planes, spare = spare, planes
+        if len(plan.fixation):
+            fixation, area = plan.fixation[row], plan.fovea_area[row]
+            blur_foveally(planes, width, fixation, area, scratch.blur, spare)
+            planes = spare
+        _finish(planes, plan.flip[row], views[row % len(views)])

@@ -1,0 +1,98 @@
+"""Resizing a box of an image with torchvision's anti-aliased bilinear filter."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cortmag.ssl.views.kernels.lanes import (
+    LANES,
+    Array,
+    absolute,
+    aligned_zeros,
+    fill,
+    floor,
+    gather_pixels,
+    kernel,
+    load,
+    maximum,
+    minimum,
+    positions,
+    store,
+    store_pixels,
+    store_places,
+    where_less,
+    whole_lanes,
+)
+from cortmag.ssl.views.kernels.vectors import black, load_rgb, plus, store_planes
+
+
+class Filter(NamedTuple):
+    """For each output along one axis: where its first input begins, and its taps' weights."""
+
+    places: Array
+    weights: Array
+
+
+class ResampleScratch(NamedTuple):
+    """One thread's working memory."""
+
+    down: Filter
+    across: Filter
+    line: Array
+
+
+def resample_scratch(source: tuple[int, int], view: tuple[int, int]) -> ResampleScratch:
+    """Working memory for resizing any box of a source of this size."""
+    down, across = (
+        Filter(
+            aligned_zeros(whole_lanes(outputs), dtype=np.uint32),
+            aligned_zeros(2 * inputs // outputs + 3, whole_lanes(outputs)),
+        )
+        for inputs, outputs in zip(source, view, strict=True)
+    )
+    return ResampleScratch(down, across, aligned_zeros(source[1] + len(across.weights) + LANES, 4))
+
+
+@kernel
+def _design(table: Filter, inputs: int, outputs: int) -> int:
+    """Fill in the filter, and return its number of taps."""
+    step = inputs / outputs
+    support = max(step, 1.0)
+    taps, stride = math.ceil(2 * support), table.weights.shape[1]
+    for at in range(0, outputs, LANES):
+        centre = (minimum(positions(at), outputs - 1) + 0.5) * step - 0.5
+        first = maximum(floor(centre - support) + 1, 0)
+        store_places(table.places, at, 0, first, 0)
+        sums = fill(0)
+        for tap in range(taps):
+            weight = maximum(1 - absolute(first + tap - centre) / support, 0)
+            weight = where_less(first + tap, inputs, weight, 0)
+            store(table.weights, tap * stride + at, weight)
+            sums += weight
+        for tap in range(taps):
+            store(table.weights, tap * stride + at, load(table.weights, tap * stride + at) / sums)
+    return taps
+
+
+@kernel
+def resample(image: Array, box: Array, scratch: ResampleScratch, planes: Array, width: int) -> None:
+    """Resize a box (left, top, right, bottom) into `planes`, of which `width` columns count."""
+    left, top, right, bottom = box[0], box[1], box[2], box[3]
+    down, across, line = scratch
+    _, height, stride = planes.shape
+    taps_down = _design(down, bottom - top, height)
+    taps_across = _design(across, right - left, width)
+    for y in range(height):
+        first = top + down.places[y] // 4
+        for x in range(left, right, LANES):
+            rgb = black()
+            for tap in range(min(taps_down, bottom - first)):
+                rgb = plus(rgb, load_rgb(image, first + tap, x), down.weights[tap, y])
+            store_pixels(line, x - left, rgb[0], rgb[1], rgb[2])
+        for x in range(0, width, LANES):
+            rgb = black()
+            for tap in range(taps_across):
+                weight = load(across.weights, tap * stride + x)
+                rgb = plus(rgb, gather_pixels(line, across.places, x, tap), weight)
+            store_planes(planes, y * stride + x, rgb)

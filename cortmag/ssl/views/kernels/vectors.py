@@ -1,0 +1,111 @@
+"""Small operations on lanes that several kernels share."""
+
+from cortmag.ssl.views.kernels.lanes import (
+    LANES,
+    RGB,
+    Array,
+    Lanes,
+    fill,
+    inlined,
+    kernel,
+    lane_of,
+    load,
+    maximum,
+    minimum,
+    positions,
+    store,
+    where_less,
+    with_lane,
+)
+
+
+@inlined
+def clamp(values: Lanes, low: float, high: float) -> Lanes:
+    return minimum(maximum(values, low), high)
+
+
+@inlined
+def keep_first(values: Lanes, count: int) -> Lanes:
+    return where_less(positions(0), count, values, 0)
+
+
+@inlined
+def load_within(array: Array, at: int) -> Lanes:
+    """Load lanes without reading past the array's end. Lanes beyond it are zero."""
+    if at + LANES <= array.size:
+        return load(array, at)
+    values = fill(0)
+    for lane in range(array.size - at):
+        values = with_lane(values, lane, array.flat[at + lane])
+    return values
+
+
+@inlined
+def load_rgb(image: Array, y: int, x: int) -> RGB:
+    """Pixels of an image (channels, height, stride). A grey one gives its plane three times."""
+    at = y * image.shape[2] + x
+    plane = image.shape[1] * image.shape[2] if len(image) == 3 else 0
+    if at + 2 * plane + LANES <= image.size:
+        return load(image, at), load(image, at + plane), load(image, at + 2 * plane)
+    return _load_last_rgb(image, at, plane)
+
+
+@kernel
+def _load_last_rgb(image: Array, at: int, plane: int) -> RGB:
+    red, green = load_within(image, at), load_within(image, at + plane)
+    return red, green, load_within(image, at + 2 * plane)
+
+
+@inlined
+def load_planes(planes: Array, at: int) -> RGB:
+    """Pixels of three scratch planes, whose rows are padded to whole lanes."""
+    plane = planes.shape[1] * planes.shape[2]
+    return load(planes, at), load(planes, at + plane), load(planes, at + 2 * plane)
+
+
+@inlined
+def store_planes(planes: Array, at: int, rgb: RGB) -> None:
+    plane = planes.shape[1] * planes.shape[2]
+    store(planes, at, rgb[0])
+    store(planes, at + plane, rgb[1])
+    store(planes, at + 2 * plane, rgb[2])
+
+
+@inlined
+def store_view(view: Array, at: int, count: int, rgb: RGB) -> None:
+    """Write up to `count` finished pixels to a grey or colour view, which has no padding."""
+    rgb = minimum(rgb[0], 1), minimum(rgb[1], 1), minimum(rgb[2], 1)
+    if count < LANES:
+        _store_last(view, at, count, rgb)
+    elif len(view) == 3:
+        store_planes(view, at, rgb)
+    else:
+        store(view, at, rgb[0])
+
+
+@kernel
+def _store_last(view: Array, at: int, count: int, rgb: RGB) -> None:
+    for channel in range(len(view)):
+        plane = view[channel]
+        for lane in range(count):
+            plane.flat[at + lane] = lane_of(rgb[channel], lane)
+
+
+@inlined
+def black() -> RGB:
+    return fill(0), fill(0), fill(0)
+
+
+@inlined
+def scaled(rgb: RGB, weight: Lanes) -> RGB:
+    return rgb[0] * weight, rgb[1] * weight, rgb[2] * weight
+
+
+@inlined
+def plus(rgb: RGB, other: RGB, weight: Lanes) -> RGB:
+    return rgb[0] + other[0] * weight, rgb[1] + other[1] * weight, rgb[2] + other[2] * weight
+
+
+@inlined
+def between(start: RGB, end: RGB, share: Lanes) -> RGB:
+    return plus(start, (end[0] - start[0], end[1] - start[1], end[2] - start[2]), share)
