@@ -218,7 +218,8 @@ def make_curve(model: str, values: Mapping[str, float]) -> Curve:
             return PowerLaw(1 / values["b"], 1, values["e_min"], values["e_min"])
         case "power-law":
             return PowerLaw(values["M1"], values["exponent"], values["e_min"], values["e_max"])
-    return Spline(_numbered(values, "e_"), _numbered(values, "M_"))
+    numbers = [name[2:] for name in values if name.startswith("e_")]
+    return Spline(_numbered(values, "e_"), np.array([values[f"M_{i}"] for i in numbers]))
 
 
 def _numbered(values: Mapping[str, float], prefix: str) -> Array:

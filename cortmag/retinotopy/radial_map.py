@@ -106,7 +106,8 @@ class RadialMap:
 
         Examples
         --------
-        >>> RadialMap.from_parameters("linear-quadratic", C=2, r_fov=30, K=20).eccentricity([10, 40])
+        >>> tuned = RadialMap.from_parameters("linear-quadratic", C=2, r_fov=30, K=20)
+        >>> tuned.eccentricity([10, 40])
         array([ 5. , 20.5])
         """
         if model == "exponential" and "a" in parameters:
@@ -230,7 +231,7 @@ class RadialMap:
         """
         if count < 1:
             raise InputError(f"The number of draws must be at least 1; got {count}.")
-        if not (self.uncertainty and (self.uncertainty.samples or self.uncertainty.log_covariance)):
+        if not (self.uncertainty and self.uncertainty.can_draw):
             raise InputError(
                 f'The map "{self.name}" stores no uncertainty to draw from. Use an identified fit, '
                 'or one made with --intervals bootstrap (intervals="bootstrap" in Python).'

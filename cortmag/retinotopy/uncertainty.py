@@ -56,6 +56,10 @@ class Uncertainty:
 
         return cls(**{name: frozen(value) for name, value in fields.items()})
 
+    @property
+    def can_draw(self) -> bool:
+        return bool(self.samples or self.log_covariance)
+
     def draw(self, values: Mapping[str, float], count: int, seed: int) -> list[dict[str, float]]:
         """Plausible parameter sets around `values`. More draws extend fewer of the same seed."""
         generator = np.random.default_rng(seed)
@@ -63,7 +67,7 @@ class Uncertainty:
             if count > len(self.samples):
                 raise InputError(
                     f"The map holds {len(self.samples)} bootstrap samples, fewer than the "
-                    f"{count} draws asked for. Ask for fewer, or fit with more resamples."
+                    f"{count} draws asked for. Ask for fewer."
                 )
             rows = generator.permutation(self.samples)[:count].tolist()
             return [{**values, **dict(zip(self.parameters, row, strict=True))} for row in rows]

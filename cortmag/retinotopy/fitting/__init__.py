@@ -1,0 +1,1 @@
+"""Least-squares fits of the radial models, and their uncertainty."""

@@ -1,0 +1,137 @@
+"""Many fits as one labelled dataset."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from cortmag.retinotopy.fitting.estimate import CURVE_POINTS, OFFSETS, Estimate, curve_grids
+from cortmag.retinotopy.fitting.observations import Observations
+from cortmag.retinotopy.fitting.people import unique_names
+from cortmag.retinotopy.fitting.profile import RATIO
+from cortmag.retinotopy.models import unit_of
+
+FAILED = "failed"
+
+_FIT = ("group", "model")
+_PARAMETER = (*_FIT, "parameter")
+_SCORES = ("sse", "r_squared", "aicc", "cv_rmse", "dof")
+_ENDS = ("", "_low", "_high")
+_AXES = {
+    "distance": (("cortical distance", "mm"), ("eccentricity", "deg")),
+    "magnification": (("eccentricity", "deg"), ("magnification", "mm/deg")),
+    "bands": (("eccentricity", "deg"), ("area", "mm²")),
+    "cumulative": (("eccentricity", "deg"), ("cumulative area", "mm²")),
+}
+
+
+def collect(
+    groups: Mapping[tuple[str, ...], Observations],
+    by: Sequence[str],
+    models: Sequence[str],
+    outcomes: Sequence[Sequence[Estimate | str]],
+) -> xr.Dataset:
+    """The dataset of `outcomes[group][model]`, each an estimate or the reason there is none."""
+    estimates = {
+        (g, m): outcome
+        for g, row in enumerate(outcomes)
+        for m, outcome in enumerate(row)
+        if isinstance(outcome, Estimate)
+    }
+    of_model = {m: estimate for (_, m), estimate in estimates.items()}
+    seen = dict.fromkeys(name for m in sorted(of_model) for name in of_model[m].names)
+    names = sorted(seen, key=lambda name: (name == RATIO, name in OFFSETS, name.startswith("e_")))
+    dataset = _measurements(groups, by).assign_coords(
+        model=list(models), parameter=names, parameter_2=names
+    )
+    dataset.coords["parameter_units"] = ("parameter", [unit_of(name) for name in names])
+    draws = max((len(e.samples) for e in estimates.values() if e.samples is not None), default=0)
+    sizes = {**dataset.sizes, "resample": draws}
+    arrays: dict[str, Any] = {}
+
+    def declare(variables: Sequence[str], dims: tuple[str, ...], empty: Any = np.nan) -> None:
+        for name in variables:
+            kind = object if isinstance(empty, str) else None
+            arrays[name] = np.full([sizes[dim] for dim in dims], empty, kind)
+            dataset[name] = (dims, arrays[name])
+
+    declare(["value", "ci_low", "ci_high", "standard_error"], _PARAMETER)
+    declare(["identified"], _PARAMETER, False)
+    declare(["role"], ("model", "parameter"), "")
+    declare(_SCORES, _FIT)
+    declare(["flags"], _FIT, FAILED)
+    declare(["problem"], _FIT, "")
+    declare(["fitted"], ("model", "observation"))
+    declare([name + end for name in ("curve", "magnification") for end in _ENDS], (*_FIT, "point"))
+    declare(["log_covariance"], (*_PARAMETER, "parameter_2"))
+    declare(["samples"] if draws else [], (*_FIT, "resample", "parameter"))
+
+    starts = np.cumsum([0, *dataset["n"].to_numpy()])
+    arrays["problem"][:] = [[o if isinstance(o, str) else "" for o in row] for row in outcomes]
+    for (g, m), estimate in estimates.items():
+        at = [names.index(name) for name in estimate.names]
+        arrays["role"][m, at] = estimate.roles
+        arrays["value"][g, m, at] = estimate.value
+        arrays["ci_low"][g, m, at], arrays["ci_high"][g, m, at] = estimate.interval
+        arrays["standard_error"][g, m, at] = estimate.standard_error
+        arrays["identified"][g, m, at] = estimate.identified
+        arrays["log_covariance"][g, m][np.ix_(at, at)] = estimate.log_covariance
+        arrays["flags"][g, m] = " ".join(estimate.flags)
+        arrays["fitted"][m, starts[g] : starts[g + 1]] = estimate.fitted
+        for name, score in estimate.scores.items():
+            arrays[name][g, m] = score
+        for i, end in enumerate(_ENDS):
+            arrays["curve" + end][g, m] = estimate.curve[i]
+            arrays["magnification" + end][g, m] = estimate.magnification[i]
+        if estimate.samples is not None:
+            arrays["samples"][g, m][:, at] = estimate.samples
+
+    dataset["residual"] = (dataset["observed"] - dataset["fitted"]).T
+    dataset["delta_aicc"] = dataset["aicc"] - dataset["aicc"].fillna(np.inf).min("model")
+    for name in ("fitted", "residual"):
+        dataset[name].attrs = {"units": dataset["observed"].attrs["units"]}
+    for end in _ENDS:
+        dataset["magnification" + end].attrs = {"units": "mm/deg"}
+    return dataset
+
+
+def _measurements(groups: Mapping[tuple[str, ...], Observations], by: Sequence[str]) -> xr.Dataset:
+    data = list(groups.values())
+    first, counts = data[0], [len(each.x) for each in data]
+    x_attrs, y_attrs = ({"long_name": name, "units": unit} for name, unit in _AXES[first.response])
+    missing = np.full((2, CURVE_POINTS), np.nan)
+    grids = np.array([curve_grids(each) if len(each.x) else missing for each in data])
+    ranges = [each.measured_deg if len(each.x) else (np.nan, np.nan) for each in data]
+
+    def joined(name: str) -> Any:
+        return np.concatenate([getattr(each, name) for each in data])
+
+    dataset = xr.Dataset(
+        {
+            "n": ("group", counts),
+            "measured_deg": (("group", "end"), ranges),
+            "x": ("observation", joined("x"), x_attrs),
+            "observed": ("observation", joined("observed"), y_attrs),
+            "curve_x": (("group", "point"), grids[:, 0], x_attrs),
+            "eccentricity": (("group", "point"), grids[:, 1], {"units": "deg"}),
+        },
+        {
+            "group": unique_names([", ".join(labels) or "all" for labels in groups]),
+            "end": ["low", "high"],
+            "group_of_observation": ("observation", np.repeat(np.arange(len(data)), counts)),
+        },
+        {"response": first.response},
+    )
+    if by:
+        dataset.coords["by"] = list(by)
+        dataset["labels"] = (("group", "by"), np.array(list(groups), dtype=object))
+    if (joined("sigma") != 1).any():
+        dataset["sigma"] = ("observation", joined("sigma"), {"units": y_attrs["units"]})
+    if first.is_area:
+        dataset["x_low"] = ("observation", joined("lower"), x_attrs)
+        spans = [np.degrees(each.span[0]).round(9) if len(each.x) else np.nan for each in data]
+        dataset["polar_span_deg"] = ("group", spans)
+    return dataset

@@ -1,0 +1,118 @@
+"""One group's measurements, and what a curve predicts for them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from cortmag.errors import InputError
+from cortmag.retinotopy.models import Array
+from cortmag.retinotopy.tables import columns
+
+MIN_VERTICES = 30
+CUMULATIVE_POINTS = 30
+
+
+@dataclass(frozen=True)
+class Vertices:
+    """The vertices behind measurements of area."""
+
+    eccentricity: Array
+    area: Array
+    position: Array | None
+
+
+@dataclass(frozen=True)
+class Observations:
+    """Values `observed` at `x`.
+
+    ============= ========================== ============
+    response      x                          observed
+    ============= ========================== ============
+    distance      distance from a reference  eccentricity
+    magnification eccentricity               M
+    bands         a band's outer edge        its area
+    cumulative    eccentricity               area up to x
+    ============= ========================== ============
+
+    Areas start at `lower` and span `span` radians of polar angle.
+    """
+
+    response: str
+    x: Array
+    observed: Array
+    sigma: Array
+    lower: Array
+    span: Array
+    people: NDArray[np.intp] | None = None
+    vertices: Vertices | None = None
+
+    @property
+    def is_area(self) -> bool:
+        return self.response in ("bands", "cumulative")
+
+    @property
+    def eccentricity(self) -> Array:
+        return self.observed if self.response == "distance" else self.x
+
+    @property
+    def measured_deg(self) -> tuple[float, float]:
+        inner = self.lower if self.is_area else self.eccentricity
+        return float(inner.min()), float(self.eccentricity.max())
+
+    @property
+    def inner_deg(self) -> float:
+        """Where a model with no fovea of its own starts to hold M constant. Never 0."""
+        smallest = self.measured_deg[0]
+        if smallest > 0 and self.response != "cumulative":
+            return smallest
+        positive = self.eccentricity[self.eccentricity > 0].min(initial=np.inf)
+        return max(smallest, float(positive / 2 if self.is_area else positive))
+
+
+def area_between(eccentricity: Array, area: Array, lower: Array, upper: Array) -> Array:
+    """The summed area of vertices from each lower edge up to, but without, each upper edge."""
+    order = np.argsort(eccentricity)
+    total = np.concatenate([[0], np.cumsum(area[order])])
+    first, last = np.searchsorted(eccentricity[order], [lower, upper])
+    return np.asarray(total[last] - total[first])
+
+
+def checked_edges(edges: Sequence[float]) -> Array:
+    """Band edges as an array, refusing any that do not rise from 0 or above."""
+    array = np.asarray(edges, dtype=np.float64)
+    if len(array) < 2 or array[0] < 0 or not np.all(np.diff(array) > 0) or np.isinf(array[-1]):
+        raise InputError(
+            f"bands must be rising edges in degrees, such as 0,1,2,4,8; got {array.tolist()}."
+        )
+    return array
+
+
+def observe(
+    rows: pd.DataFrame, kind: str, edges: Array | None, subject: str | None
+) -> Observations:
+    """The observations in one group's rows. Vertices become bands, or a cumulative area."""
+    *_, x, observed = (rows[name].to_numpy() for name in columns.KINDS[kind])
+    span = np.radians(rows[columns.SPAN].to_numpy()) if columns.SPAN in rows else np.zeros_like(x)
+    if kind != "vertices":
+        sigma = rows[columns.SIGMA].to_numpy() if columns.SIGMA in rows else np.ones_like(x)
+        lower = rows[columns.ECC_MIN].to_numpy() if kind == "bands" else np.zeros_like(x)
+        people = pd.factorize(rows[subject])[0] if subject else None
+        return Observations(kind, x, observed, sigma, lower, span, people)
+    has_position = all(name in rows for name in columns.POSITION)
+    position = rows[list(columns.POSITION)].to_numpy() if has_position else None
+    if edges is not None:
+        response, lower, upper = "bands", edges[:-1], edges[1:]
+    else:
+        # Area is counted from the innermost vertex, so a table cut at the stimulus's inner edge
+        # is not taken for a cortex without a fovea.
+        steps = np.quantile(x, np.linspace(0, 1, CUMULATIVE_POINTS + 1))
+        upper = np.unique(steps[steps > x.min()]) if len(x) >= MIN_VERTICES else x[:0]
+        response, lower = "cumulative", np.full_like(upper, x.min())
+    areas, ones = area_between(x, observed, lower, upper), np.ones_like(upper)
+    vertices = Vertices(x, observed, position)
+    return Observations(response, upper, areas, ones, lower, span[0] * ones, vertices=vertices)

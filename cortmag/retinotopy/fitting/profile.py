@@ -1,0 +1,131 @@
+"""Profile-likelihood intervals that may be open on either side.
+
+lmfit's `conf_interval` is slow and fails on flat or bounded parameters, which are common here.
+This one pulls a quantity towards a target with a stiff spring and refits, so it also profiles
+quantities that are not coordinates, such as K and the magnification ratio.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from cortmag.retinotopy.fitting.constraints import natural_range
+from cortmag.retinotopy.fitting.problem import Problem, Values, descend, jacobian
+from cortmag.retinotopy.fitting.search import Solution
+from cortmag.retinotopy.models import Array
+
+RATIO = "magnification_ratio"
+
+# No point of a cortex is this far from its fovea.
+_OFFSET_LIMIT_MM = 300.0
+# An interval that reaches this many times past both the estimate and 1 counts as open.
+_OPEN_FACTOR = 100.0
+_SPRING = 30.0
+
+
+@dataclass(frozen=True)
+class End:
+    """One end of an interval. It is `closed` if the data, and not a bound or a limit, put it there."""
+
+    value: float
+    closed: bool
+
+
+class Profile:
+    """The least loss as a function of one quantity, on a scale where steps mean much the same."""
+
+    def __init__(self, problem: Problem, best: Solution, name: str) -> None:
+        self.problem, self.best, self.name = problem, best, name
+        self.allowed_rise = best.variance * best.critical**2
+        self.centre = self._level(best.point)
+        slope = jacobian(lambda point: np.array(self._level(point)), best.point)
+        self.error = float(np.linalg.norm(slope @ best.root))
+        has_many_minima = len(best.starts) > 1 or best.adrift
+        self.other_starts = best.starts if has_many_minima else []
+
+    def end(self, side: int, precise: bool) -> End:
+        """The lower (-1) or upper (+1) end. Unless `precise`, only `closed` is exact."""
+        if self.error < 1e-9 and not self.best.adrift:
+            return End(self._unscale(self.centre), closed=True)
+        bound = self.problem.bounds.get(self.name, natural_range(self.name))[side > 0]
+        reach = min(self._search_reach(side), side * (self._scale(bound) - self.centre))
+        first = min(max(1.1 * self.best.critical * self.error, 1e-7), 0.5)
+        inside, point, step = 0.0, self.best.point, min(first, reach)
+        while inside < reach - 1e-9:
+            excess, found = self._try(side * step, [point, *self.other_starts])
+            if excess > 0:
+                if precise:
+                    found = self._crossing(side * inside, point, side * step, excess, found)
+                # A quantity that stops short with the loss still low has met the end of its range.
+                closed = self._excess(self._loss(found)) > -0.1
+                return End(self._unscale(self._level(found)), closed)
+            inside, point, step = step, found, min(2 * step, reach)
+        return End(bound, closed=False)
+
+    def _crossing(
+        self, inside: float, near: Array, outside: float, beyond: float, far: Array
+    ) -> Array:
+        """The point between two steps from the centre at which the loss crosses the threshold."""
+        tried = {inside: (self._excess(self._loss(near)), near), outside: (beyond, far)}
+
+        def excess(step: float) -> float:
+            if step not in tried:
+                nearest = [point for rise, point in tried.values() if rise <= 0][-1]
+                tried[step] = self._try(step, [nearest, far] if self.other_starts else [nearest])
+            return tried[step][0]
+
+        return tried[brentq(excess, inside, outside, xtol=5e-4 * abs(outside))][1]
+
+    def _try(self, step: float, starts: list[Array]) -> tuple[float, Array]:
+        """Refit from each start until one stays under the threshold, and keep the best."""
+        results = []
+        for start in starts:
+            results.append(self._pull(step, start))
+            if results[-1][0] <= 0:
+                break
+        return min(results, key=lambda result: result[0])
+
+    def _pull(self, step: float, start: Array) -> tuple[float, Array]:
+        """Refit with the quantity held `step` from the centre: the excess loss, and the point."""
+        stiffness = _SPRING * np.sqrt(self.allowed_rise) / abs(step)
+
+        def residuals(point: Array) -> Array:
+            values = self.problem.values(point)
+            stretch = stiffness * (self._scale(self._quantity(values)) - self.centre - step)
+            terms = self.problem.terms(values, self.problem.errors(values))
+            return np.concatenate([terms, [stretch if abs(stretch) < 1e100 else 1e100]])
+
+        point = descend(residuals, start)
+        return self._excess(float(np.sum(residuals(point) ** 2))), point
+
+    def _loss(self, point: Array) -> float:
+        values = self.problem.values(point)
+        return float(np.sum(self.problem.terms(values, self.problem.errors(values)) ** 2))
+
+    def _excess(self, loss: float) -> float:
+        """Zero at the threshold, and nearly linear in the step, so that few refits find it."""
+        return float(np.sqrt(max(loss - self.best.loss, 0) / self.allowed_rise) - 1)
+
+    def _search_reach(self, side: int) -> float:
+        if self.name == "d0":
+            return self._scale(_OFFSET_LIMIT_MM)
+        return float(np.log(_OPEN_FACTOR) + max(-side * self.centre, 0))
+
+    def _quantity(self, values: Values) -> float:
+        return self.problem.ratio(values) if self.name == RATIO else values[self.name]
+
+    def _level(self, point: Array) -> float:
+        return self._scale(self._quantity(self.problem.values(point)))
+
+    def _scale(self, value: float) -> float:
+        if self.name == "d0":
+            return value / 20
+        return float(np.arcsinh(value / 10) if self.name == "K" else np.log(value))
+
+    def _unscale(self, level: float) -> float:
+        if self.name == "d0":
+            return level * 20
+        return float(10 * np.sinh(level) if self.name == "K" else np.exp(level))

@@ -1,0 +1,133 @@
+"""The best fit, found through lmfit from many starts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import lmfit
+import numpy as np
+from scipy import special
+
+from cortmag.errors import InputError
+from cortmag.retinotopy.fitting.problem import MINPACK, Problem, Values, descend, jacobian
+from cortmag.retinotopy.models import Array, make_curve, unit_of
+
+# Huber's width, in robust standard deviations: 95 % efficient when errors are normal.
+_HUBER = 1.345
+_POWER_OF_MM = {"mm": 1, "mm/deg": 1, "1/mm": -1}
+
+
+@dataclass(frozen=True)
+class Solution:
+    """The best point of a problem, and how sharply the data hold it there."""
+
+    point: Array
+    loss: float
+    starts: list[Array]
+    dof: int
+    # The rise in loss that counts as one squared standard error.
+    variance: float
+    # root @ root.T is the covariance of the point.
+    root: Array
+    leverage: Array
+
+    @property
+    def critical(self) -> float:
+        """The number of standard errors in half a 95 % interval."""
+        return float(special.stdtrit(self.dof, 0.975))
+
+    @property
+    def adrift(self) -> bool:
+        """Whether some parameter could be twenty times larger or smaller within one error."""
+        return bool(np.linalg.norm(self.root, axis=1).max() > 3)
+
+
+def solve(problem: Problem, robust: bool) -> Solution:
+    """Fit from the best start of each family of shapes, and keep the lowest loss."""
+    starts = [
+        min((problem.point(_scaled(problem, shape)) for shape in family), key=problem.loss)
+        for family in _shapes(problem)
+    ]
+    point = min((_minimize(problem, start) for start in starts), key=problem.loss)
+    data = problem.data
+    dof = len(data.x) - len(problem.free)
+    # An exact fit still has rounding error, which keeps its intervals finite.
+    least_error = 1e-8 * float(np.abs(data.observed / data.sigma).max())
+    for _ in range(10 if robust else 0):
+        # As many errors as there are parameters can be zero by construction, so skip those.
+        sizes = np.sort(np.abs(problem.errors(problem.values(point))))[-dof - 1 :]
+        problem.huber_width = _HUBER * max(np.median(sizes) / special.ndtri(0.75), least_error)
+        point = descend(problem.residuals, point)
+    if robust:
+        point = min((_minimize(problem, start) for start in [point, *starts]), key=problem.loss)
+
+    errors = problem.errors(problem.values(point))
+    slopes = jacobian(lambda near: problem.errors(problem.values(near)), point)
+    if not (np.isfinite(slopes).all() and slopes.any()):
+        raise InputError("no curve of this model comes near the data")
+    # Huber's sandwich, which is SSE/dof and the usual covariance when no error is clipped.
+    inside = max(np.mean(np.abs(errors) <= problem.huber_width), 1 / len(errors))
+    pulls = np.clip(errors, -problem.huber_width, problem.huber_width)
+    variance = max(pulls @ pulls / dof / inside, least_error**2)
+    left, sizes, right = np.linalg.svd(slopes, full_matrices=False)
+    root = right.T / np.maximum(sizes, 1e-9 * sizes[0]) * np.sqrt(variance / inside)
+    return Solution(point, problem.loss(point), starts, dof, variance, root, (left**2).sum(axis=1))
+
+
+def _minimize(problem: Problem, start: Array) -> Array:
+    def point(parameters: lmfit.Parameters) -> Array:
+        return np.array([parameter.value for parameter in parameters.values()])
+
+    parameters = lmfit.Parameters()
+    parameters.add_many(*zip(problem.free, start, strict=True))
+    found = lmfit.minimize(
+        lambda trial: problem.residuals(point(trial)),
+        parameters,
+        max_nfev=300 * len(start),
+        diag=np.ones_like(start),
+        epsfcn=1e-15,
+        **MINPACK,
+    )
+    return point(found.params)
+
+
+def _shapes(problem: Problem) -> Iterator[list[Values]]:
+    """Families of curves of any scale. Single starts end in different minima between families."""
+    inner, outer = problem.data.inner_deg, problem.data.measured_deg[1]
+    widths = outer * np.geomspace(0.01, 10, 7)
+    match problem.model:
+        case "linear-quadratic":
+            # The loss has a kink wherever r_fov crosses a point, so r_fov starts all along them.
+            eccentricities = np.unique(problem.data.eccentricity)
+            inside = np.quantile(eccentricities, [0.02, 0.08, 0.15, 0.25, 0.4, 0.6, 0.85])
+            for r_fov in (inner / 2, *inside):
+                yield [{"C": 1, "r_fov": r_fov, "K": width - r_fov} for width in widths]
+        case "inverse-linear":
+            yield [{"A": 1, "e2": width} for width in widths]
+        case "exponential":
+            yield [{"b": 1}]
+        case "power-law":
+            yield [{"M1": 1, "exponent": exponent} for exponent in (0.1, 0.4, 0.7, 1, 1.4)]
+        case "spline":
+            knots = {name: e for name, e in problem.fixed.items() if name.startswith("e_")}
+            yield [{f"M{name[1:]}": 1 / (e + w) for name, e in knots.items()} for w in widths]
+
+
+def _scaled(problem: Problem, shape: Values) -> Values:
+    """A shape stretched over the cortex, and shifted, to lie near the data."""
+    data = problem.data
+    edges = {name: e for name, e in problem.fixed.items() if name.startswith("e_")}
+    offsets = {}
+    if data.response == "distance":
+        unit = make_curve(problem.model, shape | edges).distance(data.observed)
+        scale = data.x.std() / unit.std()
+        at_zero = np.exp(
+            np.log(np.maximum(data.observed, data.inner_deg)).mean() - data.x.mean() / scale
+        )
+        offsets = {"d0": scale * unit.mean() - data.x.mean(), "a": at_zero}
+    else:
+        unit = problem.predict(shape | edges)
+        scale = (unit @ data.observed / (unit @ unit)) ** (0.5 if data.is_area else 1)
+    stretched = {name: v * scale ** _POWER_OF_MM.get(unit_of(name), 0) for name, v in shape.items()}
+    return stretched | offsets

@@ -1,0 +1,1 @@
+"""Cortical area by eccentricity, measured on surface meshes."""

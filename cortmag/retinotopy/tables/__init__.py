@@ -1,0 +1,1 @@
+"""Tables of measurements, read as people save them."""

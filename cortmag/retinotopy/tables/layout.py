@@ -1,0 +1,100 @@
+"""Where the header and the data lie among a file's rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from cortmag.errors import InputError, require_choice
+from cortmag.retinotopy.tables.cells import TOP_ROWS, Row, read_rows
+from cortmag.retinotopy.tables.columns import recognise
+
+IGNORE = "ignore"
+Names = Sequence[str] | Mapping[str, str] | None
+
+_NUMBER = re.compile(r"[+\-−–]?[.,]?\d[\d.,]*([eE][+\-−]?\d+)?°?")
+
+
+def read_cells(path: Path, names: Names, sheet: str | None) -> pd.DataFrame:
+    """A file's data cells under their headers, indexed by the row numbers that an editor shows."""
+    if names is not None and not isinstance(names, Mapping):
+        rows = read_rows(path, lambda top: sum(_fills(row, len(names)) for row in top), sheet)
+        first = next((i for i, row in enumerate(rows) if any(map(_is_number, row))), 0)
+        return below_header(rows, first - 1, list(names), path)
+    renames = names or {}
+
+    def score(row: Row) -> int:
+        texts = (str(cell).strip() for cell in row)
+        return sum(text in renames or bool(recognise(text)) for text in texts)
+
+    def rate(top: list[Row]) -> int:
+        # Split at spaces, a title or a header such as "Ecc (°)" can look like a row of headers.
+        best = max(top, key=score, default=[])
+        heads_numbers = any(_fills(row, len(best), numbers=1) for row in top)
+        return score(best) + (score(best) > 1 and heads_numbers)
+
+    rows = read_rows(path, rate, sheet)
+    top = rows[:TOP_ROWS]
+    if not any(map(_filled, top)):
+        raise InputError(f"{path} is empty.")
+    at = max(range(len(top)), key=lambda i: (score(top[i]), _filled(top[i]) > 0))
+    if not score(top[at]) and re.match(r"\W*\d", "".join(map(str, top[at]))):
+        raise InputError(
+            f"{path} has no header. Name its columns in order, "
+            "as in --columns distance_mm,eccentricity_deg."
+        )
+    headers = [str(cell).strip() for cell in top[at]]
+    if not score(top[at]):
+        headers = [header.strip() for header in re.split("[,;\t]", "\t".join(headers))]
+    return renamed(below_header(rows, at, headers, path), names)
+
+
+def below_header(rows: list[Row], at: int, headers: list[str], path: Path) -> pd.DataFrame:
+    """The rows after row `at`, without empty ones, comments and repeats of the header."""
+    width = max((i + 1 for i, header in enumerate(headers) if header), default=0)
+    kept = {}
+    for number, row in enumerate(rows[at + 1 :], at + 2):
+        is_comment = bool(row) and str(row[0]).startswith("# ")
+        if (
+            is_comment
+            or not any(str(cell).strip() for cell in row)
+            or (at >= 0 and row == rows[at])
+        ):
+            continue
+        if _filled(row[width:]):
+            raise InputError(
+                f"{path}, row {number}: there are more cells than the {width} named columns. Name "
+                "every column; if decimals are written with commas, separate cells by semicolons."
+            )
+        kept[number] = row[:width] + [""] * (width - len(row))
+    cells = pd.DataFrame(list(kept.values()), list(kept), headers[:width], dtype=object)
+    return cells.drop(columns=["", IGNORE], errors="ignore")
+
+
+def renamed(cells: pd.DataFrame, names: Names) -> pd.DataFrame:
+    """The cells under the headers that the user gave, by position or by old header."""
+    if isinstance(names, Mapping):
+        for header in names:
+            require_choice("column", header, list(cells.columns))
+        cells = cells.rename(columns=names)
+    elif names is not None:
+        if len(names) != cells.shape[1]:
+            raise InputError(f"{len(names)} names were given for {cells.shape[1]} columns.")
+        cells = cells.set_axis(list(names), axis="columns")
+    return cells.drop(columns=IGNORE, errors="ignore")
+
+
+def _is_number(cell: object) -> bool:
+    return bool(_NUMBER.fullmatch(str(cell).strip()))
+
+
+def _filled(row: Row) -> int:
+    return sum(bool(str(cell).strip()) for cell in row)
+
+
+def _fills(row: Row, width: int, numbers: int = 2) -> bool:
+    """Whether a row looks like data in `width` columns."""
+    return len(row) >= width and not _filled(row[width:]) and sum(map(_is_number, row)) >= numbers
