@@ -71,6 +71,17 @@ class RunFolder:
         """Store all rows so far."""
         _write_rows(self.path / "metrics.jsonl", rows)
 
+    def summary(self) -> str:
+        """A line on what was trained, and on its score before and after."""
+        images, rows = self.record()["images"], self.metrics()
+        view, last = self.settings().view, rows[-1]
+        name = images["name"] + (" images" if images["synthetic"] else "")
+        line = f"{view} views of {name}, {last['epoch']} epochs: "
+        for split in ("test", "validation"):
+            if (score := f"{split}_accuracy") in last:
+                return f"{line}{split} accuracy {last[score]:.1f} %, from {rows[0][score]:.1f} %"
+        return f"{line}SimCLR accuracy {last['simclr_accuracy']:.1f} %; no labels, so no probe"
+
     def evaluations(self) -> list[dict[str, Any]]:
         """Further scores of the final encoder: rows of `measure`, `split`, `level` and `score`."""
         return _read_rows(self.path / "evaluations.jsonl")

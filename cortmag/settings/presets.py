@@ -17,6 +17,6 @@ _ON_A_CPU: dict[str, Any] = {
 
 PRESETS: dict[str, dict[str, Any]] = {
     "demo": _ON_A_CPU | {"images": "synthetic", "epochs": 10, "probe_every": 5},
-    "small": _ON_A_CPU | {"epochs": 20, "probe_every": 10},
+    "small": _ON_A_CPU | {"epochs": 16, "probe_every": 8},
     "paper": {"protocol": "paper"},
 }

@@ -50,10 +50,15 @@ class UniformBlur(Transform):
 
     def _define(self, images: Tensor, draws: Draws) -> Tensor:
         radius = self._radius(*images.shape[2:])
-        return gaussian_blur(images, draws["sigma"], torch.full_like(draws["sigma"], radius), radius)
+        return gaussian_blur(
+            images, draws["sigma"], torch.full_like(draws["sigma"], radius), radius
+        )
 
     def _plan(self, plan: cpu.Plan, draws: Draws) -> None:
-        plan.sigma, plan.uniform_radius = cpu.as_array(draws["sigma"]), self._radius(*plan.flat_size)
+        plan.sigma, plan.uniform_radius = (
+            cpu.as_array(draws["sigma"]),
+            self._radius(*plan.flat_size),
+        )
 
 
 class FovealBlur(Transform):
@@ -189,7 +194,11 @@ def _fovea_radius(area: Tensor, height: int, width: int) -> Tensor:
 
 def _place_among_belts(fixation: Tensor, fovea: Tensor, height: int, width: int) -> Tensor:
     x = torch.arange(width, device=fixation.device) + 0.5 - fixation[:, 0, None, None, None]
-    y = torch.arange(height, device=fixation.device)[:, None] + 0.5 - fixation[:, 1, None, None, None]
+    y = (
+        torch.arange(height, device=fixation.device)[:, None]
+        + 0.5
+        - fixation[:, 1, None, None, None]
+    )
     return (torch.hypot(x, y) / fovea[:, None, None, None]).clamp(min=1).log() / BELT_WIDTH
 
 

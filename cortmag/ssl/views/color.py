@@ -103,7 +103,9 @@ class Flip(Transform):
     def _draw(
         self, scene: Scene, views: int, generator: torch.Generator | None, earlier: Draws
     ) -> Draws:
-        return {"flip": uniform((0, 1), views * scene.count, generator=generator) < self.probability}
+        return {
+            "flip": uniform((0, 1), views * scene.count, generator=generator) < self.probability
+        }
 
     def _define(self, images: Tensor, draws: Draws) -> Tensor:
         return torch.where(_each(draws["flip"]), images.flip(-1), images)

@@ -102,7 +102,9 @@ def _allocate(*shape: int) -> Tensor:
 
 def _spread(work: Callable[[int, int], None], rows: int, pixels_each: int) -> None:
     """Share out the rows. A DataLoader worker has one torch thread, and so starts none."""
-    threads = max(1, min(torch.get_num_threads(), rows, rows * pixels_each // _PIXELS_WORTH_A_THREAD))
+    threads = max(
+        1, min(torch.get_num_threads(), rows, rows * pixels_each // _PIXELS_WORTH_A_THREAD)
+    )
     edges = [rows * part // threads for part in range(threads + 1)]
     others = [_pool(os.getpid()).submit(work, *edges[i : i + 2]) for i in range(1, threads)]
     work(*edges[:2])

@@ -94,7 +94,9 @@ class ResizedCrop(Resize):
         image = sides.new_tensor([scene.width, scene.height])
         fits = (sides <= image).all(dim=-1)
         chosen = _first(sides, fits)
-        corner = (uniform((0, 1), *chosen.shape, generator=generator) * (image - chosen + 1)).floor()
+        corner = (
+            uniform((0, 1), *chosen.shape, generator=generator) * (image - chosen + 1)
+        ).floor()
         # When no attempt fits, take the largest central crop of an allowed aspect.
         widest, tallest = scene.height * self.aspect[1], scene.width / self.aspect[0]
         central = image.minimum(sides.new_tensor([widest, tallest]).round().clamp(min=1))
@@ -105,7 +107,10 @@ class ResizedCrop(Resize):
     def _centred(self, scene: Scene, sides: Tensor, centres: Tensor) -> Tensor:
         image = sides.new_tensor([scene.width, scene.height])
         corner = (centres - sides / 2).round()
-        low, high = corner.clamp(min=0).minimum(image - 1), (corner + sides).clamp(min=1).minimum(image)
+        low, high = (
+            corner.clamp(min=0).minimum(image - 1),
+            (corner + sides).clamp(min=1).minimum(image),
+        )
         area = (high - low).prod(dim=-1)
         # When every attempt is clipped too far, the largest is enough.
         enough = area.amax(dim=0).clamp(max=self.area[0] * scene.height * scene.width)

@@ -33,7 +33,9 @@ def as_batch(images: Images) -> tuple[Tensor, bool]:
         )
     as_size(batch.shape[-2:], "The images' size")
     if batch.dtype != torch.uint8 and not batch.is_floating_point():
-        raise InputError(f"Images must have the dtype uint8 or a float one, but have {batch.dtype}.")
+        raise InputError(
+            f"Images must have the dtype uint8 or a float one, but have {batch.dtype}."
+        )
     if batch.is_floating_point() and batch.numel():
         low, high = (float(end) for end in batch.detach().aminmax())
         if math.isnan(low):

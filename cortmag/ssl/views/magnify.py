@@ -183,7 +183,9 @@ class Magnify(Transform):
         x, y = draws["fixation"].float().unbind(1)
         if self.pixels_per_degree is not None:
             return torch.full_like(x, self.pixels_per_degree)
-        return torch.hypot(x.maximum(width - x), y.maximum(height - y)) * draws["cover"].float().sqrt()
+        return (
+            torch.hypot(x.maximum(width - x), y.maximum(height - y)) * draws["cover"].float().sqrt()
+        )
 
     def _draw(
         self, scene: Scene, views: int, generator: torch.Generator | None, earlier: Draws

@@ -134,8 +134,6 @@ def choose_backend(images: Tensor, backend: Backend = "auto") -> Backend:
     return ("torch" if needs_torch else "numba") if backend == "auto" else backend
 
 
-def uniform(
-    bounds: tuple[float, float], *shape: int, generator: torch.Generator | None
-) -> Tensor:
+def uniform(bounds: tuple[float, float], *shape: int, generator: torch.Generator | None) -> Tensor:
     """Uniform draws between two bounds."""
     return torch.empty(shape, dtype=torch.float32).uniform_(*bounds, generator=generator)

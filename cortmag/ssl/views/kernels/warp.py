@@ -113,12 +113,20 @@ def _put(pixels: Array, y: int, x: int, width: int, rgb: RGB) -> None:
 
 @kernel
 def _color_seen(
-    image: Array, color: Color, pixels: Array, fixation: Array, half_width: float, half_height: float
+    image: Array,
+    color: Color,
+    pixels: Array,
+    fixation: Array,
+    half_width: float,
+    half_height: float,
 ) -> None:
     """Fill the scratch image, but only where the view will sample it."""
     _, height, width = image.shape
     left, right = max(0.0, fixation[0] - half_width - 1), min(width, fixation[0] + half_width + 2)
-    top, bottom = max(0.0, fixation[1] - half_height - 1), min(height, fixation[1] + half_height + 2)
+    top, bottom = (
+        max(0.0, fixation[1] - half_height - 1),
+        min(height, fixation[1] + half_height + 2),
+    )
     for y in range(int(top), int(bottom)):
         for x in range(int(left) // 4 * 4, int(right), LANES):
             _put(pixels, y, x, width, recolor(load_rgb(image, y, x), color))
@@ -135,7 +143,9 @@ def _halve(scratch: WarpScratch, level: int, height: int, width: int) -> None:
                 _locate(scratch, corner * LANES, across, down)
             rgb = black()
             for corner in range(4):
-                rgb = plus(rgb, _bilinear(scratch.pyramid[level - 1], scratch, corner * LANES), 0.25)
+                rgb = plus(
+                    rgb, _bilinear(scratch.pyramid[level - 1], scratch, corner * LANES), 0.25
+                )
             _put(scratch.pyramid[level], y, x, (width + 1) // 2, rgb)
 
 

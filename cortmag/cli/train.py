@@ -1,0 +1,54 @@
+"""`cortmag train`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cortmag.cli.console import console, progress_bar
+
+
+def train(
+    file: Annotated[
+        Path | None, typer.Argument(metavar="[RUN.toml]", help="A TOML file of settings.")
+    ] = None,
+    *,
+    out: Annotated[Path, typer.Option(help="The run's folder. Rerun the command to resume.")],
+    preset: Annotated[str | None, typer.Option(help="demo, small or paper.")] = None,
+    images: Annotated[
+        str | None, typer.Option(help="A folder, stl10, cifar10 or synthetic.")
+    ] = None,
+    maps: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--map", help="A map's file or bundled name. Of several, each view draws one."
+        ),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Any other setting.")
+    ] = None,
+) -> None:
+    """Train SimCLR through a warp, and probe the encoder as it learns."""
+    from cortmag.settings import load_settings
+    from cortmag.settings.loading import parse_assignments
+
+    named = {"preset": preset, "images": images, "map": maps}
+    overrides = {name: value for name, value in named.items() if value is not None}
+    settings = load_settings(file, **overrides | parse_assignments(assignments or []))
+
+    from cortmag.experiments import training
+    from cortmag.experiments.results import write_results
+
+    if os.environ.get("RANK", "0") != "0":
+        training.train(settings, out)
+        return
+    try:
+        with progress_bar("Training") as progress:
+            folder = training.train(settings, out, progress=progress)
+    except KeyboardInterrupt:
+        console.print("Stopped. Run the same command to resume.")
+        raise typer.Exit(130) from None
+    write_results(out)
+    console.print(folder.summary())
+    console.print(f"Wrote {out / 'results.nc'} and {folder.encoder}")

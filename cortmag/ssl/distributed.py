@@ -1,0 +1,66 @@
+"""The processes that torchrun starts to share one run."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Team:
+    """This process's place among those that share a run. By default it works alone."""
+
+    rank: int = 0
+    size: int = 1
+    host_group: Any = None
+
+    @property
+    def leads(self) -> bool:
+        """Whether this is the one process that probes and writes."""
+        return self.rank == 0
+
+    def share(self, values: Tensor) -> Tensor:
+        """This process's part of values (views, B, ...) that cover the whole batch."""
+        return values.chunk(self.size, dim=1)[self.rank]
+
+    def gather(self, embeddings: Tensor) -> Tensor:
+        """The embeddings (views, B, D) of the whole batch, from each process's share.
+
+        All processes then compute the same loss, so each finds the full gradient of its own share,
+        as a positive and as everyone's negative, with nothing to send back.
+        """
+        if self.size == 1:
+            return embeddings
+        shares = [torch.empty_like(embeddings) for _ in range(self.size)]
+        dist.all_gather(shares, embeddings.detach().contiguous())
+        shares[self.rank] = embeddings
+        return torch.cat(shares, dim=1)
+
+    def any(self, flag: bool) -> bool:
+        """Whether any process raises the flag. It waits for all of them, but not for a GPU."""
+        if self.size == 1:
+            return flag
+        votes = torch.tensor(int(flag))
+        dist.all_reduce(votes, group=self.host_group)
+        return bool(votes)
+
+
+@contextmanager
+def join_team(device: torch.device) -> Iterator[Team]:
+    """Join the processes that torchrun started, if it did."""
+    if int(os.environ.get("WORLD_SIZE", "1")) == 1 or "RANK" not in os.environ:
+        yield Team()
+        return
+    starts_group = not dist.is_initialized()
+    if starts_group:
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield Team(dist.get_rank(), dist.get_world_size(), dist.new_group(backend="gloo"))
+    finally:
+        if starts_group:
+            dist.destroy_process_group()
