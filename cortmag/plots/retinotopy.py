@@ -93,7 +93,8 @@ def plot_fit(
         panel.set_xlabel("")
     hidden = fits.sizes.get("condition", 0) - len(rows) if rows[0][2] is not None else 0
     figure.suptitle(
-        f"{fits.source} ({fits.origin})" + f", without {hidden} more conditions" * bool(hidden)
+        f"{fits.attrs['source']} ({fits.attrs['origin']})"
+        + f", without {hidden} more conditions" * bool(hidden)
     )
     return figure
 
@@ -105,13 +106,14 @@ def _draw_data(axes: Axes, fits: xr.Dataset, members: list[int]) -> None:
     style: dict[str, Any] = {"color": _INK, "alpha": _faintness(len(observed) / 60), "zorder": 3}
     label = _axis_label(fits["observed"])
     width: Any = 1
-    if fits.response == "bands":
+    if fits.attrs["response"] == "bands":
         # Bands differ in width, so only their area per degree can share a curve.
         width, label = (points["x"] - points["x_low"]).to_numpy(), "Area per degree (mm²/deg)"
-        axes.hlines(observed / width, points["x_low"], points["x"], linewidth=1, **style)
+        if alone:
+            axes.hlines(observed / width, points["x_low"], points["x"], linewidth=1, **style)
     errors = sigma.to_numpy() / width if sigma is not None and alone else None
     axes.errorbar(
-        _centres(points, fits.response),
+        _centres(points, fits.attrs["response"]),
         observed / width,
         errors,
         fmt="o",
@@ -129,19 +131,24 @@ def _draw_data(axes: Axes, fits: xr.Dataset, members: list[int]) -> None:
         _draw_curves(axes, own, "curve_x", "curve", COLORS[m], model)
     margin = 0.15 * (limits[1] - limits[0])
     axes.set_ylim(
-        0 if fits.response != "distance" else max(limits[0] - margin, 0), limits[1] + 2 * margin
+        0 if fits.attrs["response"] != "distance" else max(limits[0] - margin, 0),
+        limits[1] + 2 * margin,
     )
     axes.set(xlabel=_axis_label(fits["x"]), ylabel=label)
-    axes.legend(loc="upper left" if fits.response in ("distance", "cumulative") else "upper right")
+    axes.legend(
+        loc="upper left" if fits.attrs["response"] in ("distance", "cumulative") else "upper right"
+    )
 
 
 def _draw_residuals(axes: Axes, fits: xr.Dataset, members: list[int]) -> None:
     points = _observations(fits, members)
-    x = _centres(points, fits.response)
+    x = _centres(points, fits.attrs["response"])
     axes.axhline(0, color="0.6", linewidth=0.8)
+    # Many groups share their x values, so there the models stand side by side.
+    gap = 0.025 * np.ptp(x.to_numpy()) * (len(members) > 1)
     for m, residuals in enumerate(points["residual"].to_numpy()):
         axes.plot(
-            x,
+            x + gap * (m - (fits.sizes["model"] - 1) / 2),
             residuals,
             "osD^v"[m],
             color=COLORS[m],

@@ -95,7 +95,7 @@ class InverseLinear:
 
     def area(self, e: Array) -> Array:
         x = e / self.e2
-        return (self.A * x) ** 2 * (1 / (1 + x) - _log1p_remainder(x))
+        return self.A**2 * (np.log1p(x) - x / (1 + x))
 
 
 class PowerLaw:

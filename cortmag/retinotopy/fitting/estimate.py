@@ -109,7 +109,7 @@ def estimate(problem: Problem, method: Method) -> Estimate:
     if method.intervals == "bootstrap":
         generator = np.random.default_rng(method.seed)
         refits = (
-            descend(problem.residuals, best.point, observed)
+            descend(problem.residuals, best.point, observed, tolerance=1e-4)
             for observed in resample(data, fitted, best.leverage, method.resamples, generator)
         )
         cloud = np.stack([reported(problem.clipped(problem.values(point))) for point in refits])
@@ -123,10 +123,7 @@ def estimate(problem: Problem, method: Method) -> Estimate:
     table, curve, log_m, _ = np.split(np.stack([centre, low, high]), sections, axis=1)
     table[:, -1] = np.exp(table[:, -1])
     error = np.linalg.norm(root[: len(names)], axis=1) * [*np.ones(len(names) - 1), table[0, -1]]
-    identified = [
-        _close_interval(problem, best, name, role, method.intervals == "profile", column[1:])
-        for name, role, column in zip(names, roles, table.T, strict=True)
-    ]
+    identified = _close_intervals(problem, best, names, method.intervals == "profile", table[1:])
     log_covariance = np.full((len(names), len(names)), np.nan)
     where = [names.index(name) for name in mapped]
     log_covariance[np.ix_(where, where)] = root[sections[-1] :] @ root[sections[-1] :].T
@@ -157,19 +154,23 @@ def estimate(problem: Problem, method: Method) -> Estimate:
     )
 
 
-def _close_interval(
-    problem: Problem, best: Solution, name: str, role: str, by_profile: bool, interval: Array
-) -> bool:
-    """Whether a quantity's profile closes on both sides. Corrects `interval` to agree with it."""
-    if role == "fixed":
-        return True
-    interval[:] = np.clip(interval, *problem.bounds.get(name, natural_range(name)))
-    profile = Profile(problem, best, name)
-    ends = [profile.end(side, precise=by_profile) for side in (-1, 1)]
-    for i, end in enumerate(ends):
-        if by_profile or not end.closed:
-            interval[i] = end.value
-    return all(end.closed for end in ends)
+def _close_intervals(
+    problem: Problem, best: Solution, names: tuple[str, ...], by_profile: bool, intervals: Array
+) -> list[bool]:
+    """Whether each quantity's profile closes on both sides. Corrects `intervals` to agree."""
+    closed = dict.fromkeys(names, True)
+    for name in sorted(set(names) - set(problem.fixed), key=lambda name: name not in problem.free):
+        interval = intervals[:, names.index(name)]
+        interval[:] = np.clip(interval, *problem.bounds.get(name, natural_range(name)))
+        # What is derived from identified parameters is identified too.
+        if by_profile or name in problem.free or not all(closed[n] for n in problem.free):
+            profile = Profile(problem, best, name)
+            for i, side in enumerate((-1, 1)):
+                end = profile.end(side, precise=by_profile)
+                closed[name] &= end.closed
+                if by_profile or not end.closed:
+                    interval[i] = end.value
+    return list(closed.values())
 
 
 def _scores(problem: Problem, best: Solution, fitted: Array, robust: bool) -> dict[str, float]:

@@ -42,7 +42,9 @@ def condition_labels(fits: xr.Dataset) -> list[dict[str, str]]:
     if "condition" not in fits.dims:
         return []
     labels, first = group_labels(fits), np.unique(fits["condition_of_group"], return_index=True)[1]
-    return [{k: v for k, v in labels[g].items() if k != fits.subject_column} for g in first]
+    return [
+        {k: v for k, v in labels[g].items() if k != fits.attrs["subject_column"]} for g in first
+    ]
 
 
 def entries(fits: xr.Dataset) -> list[Entry]:
@@ -71,7 +73,7 @@ def build_map(fits: xr.Dataset, entry: Entry) -> RadialMap:
     free = [i for i in mapped if roles[i] == "fitted"]
     flags = tuple(own("flags").item().split())
     ends = np.stack([own("ci_low"), own("ci_high")], axis=1)
-    method = "bootstrap" if entry.is_mean else fits.intervals
+    method = "bootstrap" if entry.is_mean else fits.attrs["intervals"]
     samples: Rows = ()
     covariance: Rows = ()
     dof = 0
@@ -107,8 +109,8 @@ def build_map(fits: xr.Dataset, entry: Entry) -> RadialMap:
     return RadialMap(
         entry.model,
         {names[i]: float(own("value")[i]) for i in mapped},
-        name=f"{Path(fits.source).stem}_{entry.stem}",
-        origin=fits.origin,
+        name=f"{Path(fits.attrs['source']).stem}_{entry.stem}",
+        origin=fits.attrs["origin"],
         group=entry.labels,
         flags=flags,
         default_field_deg=high,

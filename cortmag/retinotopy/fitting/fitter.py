@@ -18,7 +18,6 @@ from cortmag.retinotopy.fitting.estimate import INTERVALS, Estimate, Method, est
 from cortmag.retinotopy.fitting.observations import (
     MIN_VERTICES,
     Observations,
-    checked_edges,
     observe,
 )
 from cortmag.retinotopy.fitting.people import summarise_people
@@ -26,6 +25,7 @@ from cortmag.retinotopy.fitting.problem import Problem
 from cortmag.retinotopy.fitting.resampling import pools_people, resampled_unit
 from cortmag.retinotopy.fitting.result import FORMAT_VERSION, FitResult
 from cortmag.retinotopy.models import MODELS
+from cortmag.retinotopy.tables.bands import checked_edges
 from cortmag.retinotopy.tables.columns import SPAN
 from cortmag.retinotopy.tables.reader import TableLike, read_table
 
@@ -101,24 +101,26 @@ def fit(
         raise InputError(f"resamples must be from 100 to {MAX_RESAMPLES:,}; got {resamples}.")
     if seed < 0:
         raise InputError(f"seed cannot be negative; got {seed}.")
-    if bands is not None and table.kind != "vertices":
-        raise InputError(f"bands bins a table of vertices, and {table.source} is not one.")
+    if bands is not None and table.attrs["kind"] != "vertices":
+        raise InputError(f"bands bins a table of vertices, and {table.attrs['source']} is not one.")
     by = [by] if isinstance(by, str) else by
     by = list(dict.fromkeys(grouping.find_column(name, table) for name in by))
     subject = grouping.find_subject(table, subject)
 
     rows = _with_span(table, polar_span_deg)
-    notes = [*table.notes.splitlines(), *_pooling_notes(rows, table, by)]
+    notes = [*table.attrs["notes"].splitlines(), *_pooling_notes(rows, table, by)]
     edges = None if bands is None else checked_edges(bands)
     groups = {
-        labels: observe(own, table.kind, edges, None if subject in by else subject)
-        for labels, own in grouping.split(rows, by, table.source).items()
+        labels: observe(own, table.attrs["kind"], edges, None if subject in by else subject)
+        for labels, own in grouping.split(rows, by, table.attrs["source"]).items()
     }
     data = [each for each in groups.values() if len(each.x)]
     if not data:
-        raise InputError(f"{table.source} {_TOO_FEW_VERTICES}.")
+        raise InputError(f"{table.attrs['source']} {_TOO_FEW_VERTICES}.")
     constraints = checked_constraints(models, data, fixed or {}, bounds or {}, reference_deg, knots)
-    method = Method(_interval_method(intervals, data, table.source), robust, resamples, seed)
+    method = Method(
+        _interval_method(intervals, data, table.attrs["source"]), robust, resamples, seed
+    )
 
     outcomes = []
     for done, each in enumerate(groups.values(), 1):
@@ -128,7 +130,7 @@ def fit(
     fitted = [m for m in range(len(models)) if any(isinstance(o[m], Estimate) for o in outcomes)]
     group = f' (group "{", ".join(next(iter(groups)))}", and likewise the rest)' if by else ""
     failures = [
-        f"The {name} model cannot be fitted to {table.source}{group}: {outcomes[0][m]}."
+        f"The {name} model cannot be fitted to {table.attrs['source']}{group}: {outcomes[0][m]}."
         for m, name in enumerate(models)
         if m not in fitted
     ]
@@ -143,7 +145,7 @@ def fit(
         **storage.header("fits", FORMAT_VERSION),
         **{key: table.attrs.get(key, "") for key in ("source", "origin", "citation")},
         "table_sha256": _table_hash(table),
-        "rows_left_out": table.rows_left_out,
+        "rows_left_out": table.attrs["rows_left_out"],
         "subject_column": subject if subject in by else "",
         "intervals": method.intervals,
         "resampled": ", ".join(sorted({resampled_unit(each) for each in data})),
@@ -176,16 +178,20 @@ def _attempt(
 
 def _with_span(table: xr.Dataset, span: float | None) -> pd.DataFrame:
     rows = table.to_dataframe()
-    if table.kind not in ("bands", "vertices"):
+    if table.attrs["kind"] not in ("bands", "vertices"):
         if span is not None:
-            raise InputError(f"polar_span_deg applies to areas, and {table.source} has none.")
+            raise InputError(
+                f"polar_span_deg applies to areas, and {table.attrs['source']} has none."
+            )
         return rows
     if span is not None and not 0 < span <= 360:
         raise InputError(f"polar_span_deg must be above 0 and at most 360; got {span:g}.")
     if SPAN not in rows:
         return rows.assign(**{SPAN: float(span or 180)})
     if span is not None and (rows[SPAN] != span).any():
-        raise InputError(f"{table.source} states another polar_span_deg. Leave the option out.")
+        raise InputError(
+            f"{table.attrs['source']} states another polar_span_deg. Leave the option out."
+        )
     return rows
 
 
@@ -194,9 +200,9 @@ def _pooling_notes(rows: pd.DataFrame, table: xr.Dataset, by: Collection[str]) -
     options = " ".join(
         f"--by {name}" if name.isidentifier() else f'--by "{name}"' for name in pooled
     )
-    if pooled and table.kind == "vertices":
+    if pooled and table.attrs["kind"] == "vertices":
         raise InputError(
-            f"{table.source} has vertices of more than one {' and '.join(pooled)}, whose areas "
+            f"{table.attrs['source']} has vertices of more than one {' and '.join(pooled)}, whose areas "
             f"would be added up. Fit them apart with {options}; or, if they are parts of one map, "
             f'pass --columns "{pooled[0]}=ignore".'
         )

@@ -33,20 +33,22 @@ _DIFFERENCES = (
 
 def fits_frame(fits: xr.Dataset) -> pd.DataFrame:
     """One row for each group, model and parameter."""
-    frame = _flatten(fits, "group", _FITS).assign(intervals=fits.intervals, origin=fits.origin)
+    frame = _flatten(fits, "group", _FITS).assign(
+        intervals=fits.attrs["intervals"], origin=fits.attrs["origin"]
+    )
     return _labelled(frame, group_labels(fits))
 
 
 def means_frame(fits: xr.Dataset) -> pd.DataFrame:
     """One row for each condition, model and parameter."""
-    frame = _flatten(fits, "condition", _MEANS).assign(origin=fits.origin)
+    frame = _flatten(fits, "condition", _MEANS).assign(origin=fits.attrs["origin"])
     frame = frame.rename(columns=lambda name: name.removeprefix("mean_"))
     return _labelled(frame, condition_labels(fits))
 
 
 def differences_frame(fits: xr.Dataset) -> pd.DataFrame:
     """One row for each pair of conditions, model and parameter that can differ."""
-    frame = _flatten(fits, "contrast", _DIFFERENCES).assign(origin=fits.origin)
+    frame = _flatten(fits, "contrast", _DIFFERENCES).assign(origin=fits.attrs["origin"])
     frame = frame[frame["role"] != "fixed"].rename(columns=lambda n: n.removeprefix("difference_"))
     return _labelled(frame, [{"contrast": name} for name in fits["contrast"].to_numpy()])
 
@@ -57,7 +59,9 @@ def residuals_frame(fits: xr.Dataset) -> pd.DataFrame:
     frame = fits[names].to_dataframe(["model", "observation"]).reset_index("model")
     frame = frame.set_index("group_of_observation")[["model", *names]]
     units = {name: f"{name} ({fits[name].attrs['units']})" for name in names}
-    return _labelled(frame.rename(columns=units).assign(origin=fits.origin), group_labels(fits))
+    return _labelled(
+        frame.rename(columns=units).assign(origin=fits.attrs["origin"]), group_labels(fits)
+    )
 
 
 def _flatten(fits: xr.Dataset, dim: str, variables: tuple[str, ...]) -> pd.DataFrame:

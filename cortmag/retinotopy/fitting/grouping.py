@@ -13,6 +13,13 @@ from cortmag.retinotopy.tables.cells import as_labels
 
 MAX_GROUPS = 20_000
 
+_MEASURED_EXTRAS = (
+    "n_vertices",
+    "magnification_mm_per_deg",
+    "poor_area_mm2",
+    "poor_share",
+    "vertex",
+)
 _SUBJECT = re.compile(r"(sub|subj|subject|participant|observer|person)[ _-]?(id)?|id", re.I)
 
 
@@ -25,7 +32,7 @@ def find_column(name: str, table: xr.Dataset) -> str:
     known = label_columns(table)
     if not known:
         raise InputError(
-            f'{table.source} has only measurements, and no column "{name}" to group by.'
+            f'{table.attrs["source"]} has only measurements, and no column "{name}" to group by.'
         )
     found = name if name in known else {c.casefold(): c for c in known}.get(name.casefold(), name)
     require_choice("grouping column", found, known)
@@ -72,13 +79,14 @@ def split(
 
 def pooled_columns(rows: pd.DataFrame, table: xr.Dataset, by: Sequence[str]) -> list[str]:
     """Columns that look like groups, and whose groups are being fitted as one."""
-    others = [name for name in label_columns(table) if name not in by]
+    # Counts and shares that `measure` wrote are numbers, and say nothing about groups.
+    others = [name for name in label_columns(table) if name not in (*by, *_MEASURED_EXTRAS)]
     if not others:
         return []
     groups = rows.groupby([rows[name] for name in by] or (lambda _: 0))
     distinct = groups[others].nunique()
     rows_per_value = len(rows) / distinct.sum()
-    least_rows = 30 if table.kind == "vertices" else 2
+    least_rows = 30 if table.attrs["kind"] == "vertices" else 2
     return [
         name for name in others if distinct[name].max() > 1 and rows_per_value[name] >= least_rows
     ]

@@ -144,7 +144,9 @@ def _overshoot(name: str, value: float, bound: float) -> float:
     return (value - bound) / 10 if name in ("K", "d0") else float(np.log(value / bound))
 
 
-def descend(residuals: Callable[..., Array], start: Array, *arguments: object) -> Array:
+def descend(
+    residuals: Callable[..., Array], start: Array, *arguments: object, tolerance: float = 1e-7
+) -> Array:
     """Refit from a nearby point.
 
     This is the routine that lmfit calls, without the set-up that would take most of the time of
@@ -157,7 +159,7 @@ def descend(residuals: Callable[..., Array], start: Array, *arguments: object) -
         full_output=True,
         diag=np.ones_like(start),
         maxfev=150 * len(start),
-        **{**MINPACK, "ftol": 1e-7},
+        **{**MINPACK, "ftol": tolerance},
     )
     return np.asarray(found[0])
 

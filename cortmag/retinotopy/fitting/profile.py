@@ -43,8 +43,12 @@ class Profile:
         self.centre = self._level(best.point)
         slope = jacobian(lambda point: np.array(self._level(point)), best.point)
         self.error = float(np.linalg.norm(slope @ best.root))
+        # How the point would move with the quantity if the loss were a parabola.
+        self.heading = best.root @ (slope @ best.root) / max(self.error**2, 1e-300)
         has_many_minima = len(best.starts) > 1 or best.adrift
         self.other_starts = best.starts if has_many_minima else []
+        # The threshold is about 4/dof of the loss, so the loss must be known more finely than that.
+        self.tolerance = 1e-7 if has_many_minima else 1e-3 / best.dof
 
     def end(self, side: int, precise: bool) -> End:
         """The lower (-1) or upper (+1) end. Unless `precise`, only `closed` is exact."""
@@ -52,17 +56,23 @@ class Profile:
             return End(self._unscale(self.centre), closed=True)
         bound = self.problem.bounds.get(self.name, natural_range(self.name))[side > 0]
         reach = min(self._search_reach(side), side * (self._scale(bound) - self.centre))
-        first = min(max(1.1 * self.best.critical * self.error, 1e-7), 0.5)
-        inside, point, step = 0.0, self.best.point, min(first, reach)
+        # Only closure matters to a rough end, and long strides settle that in fewer refits.
+        stride, longest = (1.1, 0.5) if precise or self.other_starts else (2.5, 2.0)
+        first = min(max(stride * self.best.critical * self.error, 1e-7), longest, reach)
+        inside, point, step = 0.0, self.best.point, first
+        heading = self.heading * side * (not self.other_starts)
         while inside < reach - 1e-9:
-            excess, found = self._try(side * step, [point, *self.other_starts])
+            excess, found = self._try(
+                side * step, [point + heading * (step - inside), *self.other_starts]
+            )
             if excess > 0:
                 if precise:
                     found = self._crossing(side * inside, point, side * step, excess, found)
                 # A quantity that stops short with the loss still low has met the end of its range.
                 closed = self._excess(self._loss(found)) > -0.1
                 return End(self._unscale(self._level(found)), closed)
-            inside, point, step = step, found, min(2 * step, reach)
+            heading = (found - point) / (step - inside) * (not self.other_starts)
+            inside, point, step = step, found, min((1 + stride) * step, reach)
         return End(bound, closed=False)
 
     def _crossing(
@@ -98,7 +108,7 @@ class Profile:
             terms = self.problem.terms(values, self.problem.errors(values))
             return np.concatenate([terms, [stretch if abs(stretch) < 1e100 else 1e100]])
 
-        point = descend(residuals, start)
+        point = descend(residuals, start, tolerance=self.tolerance)
         return self._excess(float(np.sum(residuals(point) ** 2))), point
 
     def _loss(self, point: Array) -> float:

@@ -5,16 +5,16 @@ from __future__ import annotations
 from itertools import combinations_with_replacement
 
 import numpy as np
-from numpy.typing import NDArray
 
 from cortmag.errors import InputError
-from cortmag.retinotopy.fitting.observations import Observations, Vertices, area_between
+from cortmag.retinotopy.fitting.observations import Observations, Vertices
 from cortmag.retinotopy.models import Array
+from cortmag.retinotopy.tables.bands import area_between
 
 # With fewer people than this, their spread is too poorly known to resample.
 MIN_PEOPLE = 5
-PATCH_MM = 8.0
-_TREND_DEGREE = 3
+# The side of the cubes that cut the cortex into patches. Errors must be correlated over less.
+PATCH_MM = 12.0
 
 
 def pools_people(data: Observations) -> bool:
@@ -64,45 +64,35 @@ def _patch_deviations(
     does not vary. What varies is the eccentricity assigned to each part of it.
     """
     assert vertices.position is not None
-    level = np.log(vertices.eccentricity + 1)  # Roughly proportional to cortical distance.
-    patches = _patches(vertices.position)
-    basis = _smooth_basis(vertices.position)
-    trend = basis @ (basis.T @ level)
-    # The trend absorbs part of each patch's noise; this is the share of a patch's sum it leaves.
-    sums = np.stack([np.bincount(patches, column) for column in basis.T])
-    kept = 1 - np.sum(sums**2) / len(level)
-    sizes = np.bincount(patches)
-    dof = kept * sizes.sum() ** 2 / np.sum(sizes**2)
+    cubes = np.floor((vertices.position - vertices.position.mean(axis=0)) / PATCH_MM + 0.5)
+    _, patches, sizes = np.unique(cubes, axis=0, return_inverse=True, return_counts=True)
+    dof = sizes.sum() ** 2 / np.sum(sizes**2) - 1
     if dof < 2:
-        raise InputError(f"it covers too few patches of {PATCH_MM:g} mm to resample")
+        raise InputError(
+            f"it covers too few patches of {PATCH_MM:g} mm to resample. Fit a table of bands"
+        )
+    level = np.log(vertices.eccentricity + 1)  # Roughly proportional to cortical distance.
     lower, upper = np.log(data.lower + 1), np.log(data.x + 1)
     # Nothing can leave the table through its inner end, since nothing can enter there.
     lower[data.lower <= vertices.eccentricity.min()] = -np.inf
-    signs = generator.choice([-1.0, 1.0], (count, len(sizes)))
-    kept_areas, flipped_areas = (
-        np.stack(
-            [area_between(e[own], vertices.area[own], lower, upper) for own in _masks(patches)]
+    basis = _quadratics(vertices.position)
+    effects = []
+    for patch in range(len(sizes)):
+        own = patches.ravel() == patch
+        # A smooth map that had seen the patch would have absorbed much of its error.
+        smooth = basis[own] @ np.linalg.lstsq(basis[~own], level[~own], rcond=1e-6)[0]
+        as_is, mirrored = (
+            area_between(levels, vertices.area[own], lower, upper)
+            for levels in (level[own], 2 * smooth - level[own])
         )
-        for e in (level, 2 * trend - level)
-    )
-    deviations: Array = signs @ (kept_areas - flipped_areas) / 2
-    return deviations / np.sqrt(kept) * student_factors(dof, count, generator)
+        effects.append((as_is - mirrored) / 2)
+    signs = generator.choice([-1.0, 1.0], (count, len(sizes)))
+    return np.asarray(signs @ np.array(effects) * student_factors(dof, count, generator))
 
 
-def _patches(position: Array) -> NDArray[np.intp]:
-    cubes = np.floor((position - position.mean(axis=0)) / PATCH_MM + 0.5)
-    return np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
-
-
-def _masks(patches: NDArray[np.intp]) -> list[NDArray[np.bool_]]:
-    return [patches == patch for patch in range(patches.max() + 1)]
-
-
-def _smooth_basis(position: Array) -> Array:
-    """Orthonormal columns that span the low-order polynomials in x, y and z."""
+def _quadratics(position: Array) -> Array:
+    """A column for each monomial in x, y and z up to the second degree."""
     centred = position - position.mean(axis=0)
-    factors = np.column_stack([np.ones(len(position)), centred / (centred.std() or 1)])
-    terms = combinations_with_replacement(range(4), _TREND_DEGREE)
-    monomials = np.column_stack([factors[:, list(term)].prod(axis=1) for term in terms])
-    basis, sizes, _ = np.linalg.svd(monomials, full_matrices=False)
-    return np.asarray(basis[:, sizes > 1e-8 * sizes[0]])
+    factors = np.column_stack([np.ones(len(position)), centred / centred.std()])
+    pairs = combinations_with_replacement(factors.T, 2)
+    return np.column_stack([first * second for first, second in pairs])

@@ -69,7 +69,9 @@ class FitResult:
         files = {folder / "maps" / f"{stem}.json": radial_map for stem, radial_map in maps.items()}
         for stem, radial_map in maps.items():
             if draws and radial_map.uncertainty and radial_map.uncertainty.can_draw:
-                for number, draw in enumerate(radial_map.draws(draws, int(self.dataset.seed)), 1):
+                for number, draw in enumerate(
+                    radial_map.draws(draws, int(self.dataset.attrs["seed"])), 1
+                ):
                     files[folder / "draws" / f"{stem}_draw{number}.json"] = draw
         for path in files:
             storage.refuse_existing(path, overwrite)
@@ -103,8 +105,12 @@ class FitResult:
         for column, text in group.items():
             require_choice("grouping column", column, list(labels) or ["(none)"])
             require_choice(column, text, labels[column].unique().tolist())
-        wants_mean = "condition" in self.dataset.dims and self.dataset.subject_column not in group
-        for column in set(labels) - set(group) - {self.dataset.subject_column * wants_mean}:
+        wants_mean = (
+            "condition" in self.dataset.dims and self.dataset.attrs["subject_column"] not in group
+        )
+        for column in (
+            set(labels) - set(group) - {self.dataset.attrs["subject_column"] * wants_mean}
+        ):
             if labels[column].nunique() > 1:
                 raise InputError(f'Say which {column}, as in {column}="{labels[column][0]}".')
         for entry in self._entries:

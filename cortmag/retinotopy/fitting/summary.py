@@ -55,7 +55,7 @@ def describe(fits: xr.Dataset) -> str:
         if fits.sizes.get(d, 0) > MAX_LISTED
     ]
     closing = [f"The tables list all {' and '.join(hidden)}."] if hidden else []
-    closing += [*_comparison(fits), *_cautions(fits), *fits.notes.splitlines()]
+    closing += [*_comparison(fits), *_cautions(fits), *fits.attrs["notes"].splitlines()]
     blocks.append([textwrap.fill(line, _WIDTH, subsequent_indent="  ") for line in closing])
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
@@ -67,9 +67,11 @@ def _listed(fits: xr.Dataset, dim: str) -> Iterator[xr.Dataset]:
 
 def _opening(fits: xr.Dataset) -> list[str]:
     by = f" in {fits.sizes['group']} groups" if fits.sizes["group"] > 1 else ""
-    method = fits.intervals + (f" of {fits.resampled}" if fits.intervals == "bootstrap" else "")
-    settings = [f"95 % intervals by {method}", fits.constraints]
-    if fits.loss != "squared":
+    method = fits.attrs["intervals"] + (
+        f" of {fits.attrs['resampled']}" if fits.attrs["intervals"] == "bootstrap" else ""
+    )
+    settings = [f"95 % intervals by {method}", fits.attrs["constraints"]]
+    if fits.attrs["loss"] != "squared":
         settings.append("Huber's loss")
     if "sigma" in fits:
         settings.append("weighted by 1/σ")
@@ -77,8 +79,8 @@ def _opening(fits: xr.Dataset) -> list[str]:
         spans = np.unique(fits["polar_span_deg"].dropna("group"))
         settings.append(f"areas span {', '.join(f'{span:g}°' for span in spans)} of polar angle")
     lines = [
-        f"{fits.source} ({fits.origin}): {_RESPONSES[fits.response]}, {int(fits['n'].sum())} points{by}",
-        fits.citation,
+        f"{fits.attrs['source']} ({fits.attrs['origin']}): {_RESPONSES[fits.attrs['response']]}, {int(fits['n'].sum())} points{by}",
+        fits.attrs["citation"],
         "; ".join(filter(None, settings)),
     ]
     return [textwrap.fill(line, _WIDTH) for line in lines if line]

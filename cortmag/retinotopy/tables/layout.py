@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -18,7 +18,9 @@ Names = Sequence[str] | Mapping[str, str] | None
 _NUMBER = re.compile(r"[+\-−–]?[.,]?\d[\d.,]*([eE][+\-−]?\d+)?°?")
 
 
-def read_cells(path: Path, names: Names, sheet: str | None) -> pd.DataFrame:
+def read_cells(
+    path: Path, names: Names, sheet: str | None, is_header: Callable[[str], object] = recognise
+) -> pd.DataFrame:
     """A file's data cells under their headers, indexed by the row numbers that an editor shows."""
     if names is not None and not isinstance(names, Mapping):
         rows = read_rows(path, lambda top: sum(_fills(row, len(names)) for row in top), sheet)
@@ -28,7 +30,7 @@ def read_cells(path: Path, names: Names, sheet: str | None) -> pd.DataFrame:
 
     def score(row: Row) -> int:
         texts = (str(cell).strip() for cell in row)
-        return sum(text in renames or bool(recognise(text)) for text in texts)
+        return sum(text in renames or bool(is_header(text)) for text in texts)
 
     def rate(top: list[Row]) -> int:
         # Split at spaces, a title or a header such as "Ecc (°)" can look like a row of headers.
