@@ -85,7 +85,9 @@ def label_cells(cells: Sequence[Cell], images: Sequence[str] | None = None) -> l
             for key, text in texts.items()
             if len(seen[cell.condition, key]) > 1
         ]
-        label = ", ".join([cell.condition, *varying])
+        # "cover, cover=[0.1, 0.5]" would only repeat itself.
+        repeats = varying and varying[0].startswith(f"{cell.condition}=")
+        label = ", ".join(varying if repeats else [cell.condition, *varying])
         origins = {each.origin for each in cell.settings.effective().get("map", ())}
         for origin in ("reconstructed", "synthetic"):
             if origin in origins and origin not in label:

@@ -1,6 +1,7 @@
 """The results that Wang et al. 2021 published, and ours set beside them."""
 
 import functools
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +63,7 @@ def at_paper_scale(table: pd.DataFrame) -> pd.Series:
     return (table.reindex(columns=wanted.index) == wanted).all(axis=1)
 
 
-def compare_with_published(results: xr.Dataset) -> pd.DataFrame:
+def compare_with_published(results: xr.Dataset, scores: Sequence[str] = _SCORES) -> pd.DataFrame:
     """Our mean beside the published number, wherever the results hold one of the paper's views.
 
     Returns
@@ -73,7 +74,8 @@ def compare_with_published(results: xr.Dataset) -> pd.DataFrame:
         paper's are. At any other scale only the order of conditions can be compared.
     """
     rows = []
-    for score in _SCORES:
+    for score in scores:
+        require_choice("published score", score, _SCORES)
         ours = _our_means(results, score)
         for table in TABLES if len(ours) else ():
             theirs = published_table(table)
@@ -128,6 +130,9 @@ def describe_scale(results: xr.Dataset) -> str:
         f"{listed('n_unlabeled', ',')} images ({listed('images')}), {listed('protocol')} protocol"
     )
     text += ": the paper's scale." if at_paper_scale(begun).all() else ": not the paper's scale."
+    for origin in ("reconstructed", "synthetic"):
+        if begun.map_origin.str.contains(origin).any():
+            text += f" Some runs use a {origin} map."
     return f"Synthetic images. {text}" if begun.synthetic.any() else text
 
 

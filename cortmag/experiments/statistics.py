@@ -9,9 +9,14 @@ import xarray as xr
 from scipy import stats
 
 from cortmag.errors import InputError, require_choice
-from cortmag.experiments.descriptors import VIEW_SETTINGS, as_text
-from cortmag.settings import Settings
+from cortmag.experiments.descriptors import VIEW_SETTINGS, as_text, describe_settings
+from cortmag.settings import Settings, load_settings
 
+# Replicates can differ in these coordinates, and share all the others.
+_OF_ONE_RUN = (
+    *("seed", "state", "reason", "folder", "run_id"),
+    *("device", "backend", "arithmetic", "versions", "saliency_model"),
+)
 _STANDARD_CROP = {"view": "crop", "crop": "standard", "uniform_blur": True}
 _STANDARD_CROP |= {"crop_area": "[0.08, 1]"}
 
@@ -81,8 +86,8 @@ def summarize(
     scores = scores.isel(run=scored.values)
 
     runs = coordinate_table(scores)
-    by_label = runs.groupby("label", sort=False)
-    labels = by_label.first().loc[:, (by_label.nunique(dropna=False) <= 1).all()]
+    labels = runs.drop_duplicates("label").set_index("label")
+    labels = labels.drop(columns=list(_OF_ONE_RUN), errors="ignore")
     reference = _baselines(labels, baseline)
     seeds = pd.DataFrame(scores.values.reshape(len(runs), -1)).groupby(
         runs.label.to_numpy(), sort=False
@@ -96,8 +101,9 @@ def summarize(
         {name: each for name, each in scores.coords.items() if "run" not in each.dims},
         {"score": score, **scores.attrs},
     )
+    known = scores.coords.variables
     described = {
-        name: ("label", each.to_numpy(), scores[name].attrs) for name, each in labels.items()
+        name: ("label", each.to_numpy(), known[name].attrs) for name, each in labels.items()
     }
     named = {"label": list(labels.index), "baseline": ("label", list(reference))}
     return summary.assign_coords(described | named)
@@ -108,7 +114,7 @@ def coordinate_table(data: xr.Dataset | xr.DataArray, along: str = "run") -> pd.
     size = data.sizes[along]
     columns = {
         name: np.broadcast_to(each.values, size)
-        for name, each in data.coords.items()
+        for name, each in data.coords.variables.items()
         if set(each.dims) <= {along} and name != along
     }
     return pd.DataFrame(columns, index=data[along].values)
@@ -125,18 +131,23 @@ def families(table: pd.DataFrame, ignoring: Collection[str]) -> pd.Series:
     return table.groupby(columns, dropna=False, sort=False).ngroup()
 
 
-def name_families(labels: pd.DataFrame, ignoring: Collection[str]) -> list[str]:
+def name_families(table: pd.DataFrame, ignoring: Collection[str]) -> list[str]:
     """Each row's pipeline, then the settings that set its family apart within that pipeline."""
-    names: dict[int, str] = {}
-    numbers = families(labels, ignoring)
-    for pipeline, alike in labels.groupby("pipeline"):
+    names = {}
+    for pipeline, alike in table.groupby("pipeline"):
+        usual = describe_settings(load_settings(view=alike["view"].iloc[0]))
         settings = alike[setting_columns(alike, ignoring)]
         varying = settings.loc[:, settings.nunique(dropna=False) > 1]
-        for label in alike.index:
-            values = {name: varying[name][[label]].item() for name in varying}
-            shown = [f"{k}={as_text(v)}" for k, v in values.items() if pd.notna(v) and v != ""]
-            names[numbers[label]] = ", ".join([str(pipeline), *shown])
-    return [names[number] for number in numbers]
+        for label, values in varying.to_dict("index").items():
+            # A switch at its usual position goes without saying. A number or a range does not.
+            shown = [
+                f"{name}={as_text(value)}"
+                for name, value in values.items()
+                if pd.notna(value) and value != ""
+                if value != usual[name] or not as_text(value).isalpha()
+            ]
+            names[label] = ", ".join([pipeline, *shown])
+    return [names[label] for label in table.index]
 
 
 def setting_columns(table: pd.DataFrame, ignoring: Collection[str] = ()) -> list[str]:

@@ -91,7 +91,8 @@ class Sweep:
             raise InputError(f"workers must be at least 1; got {workers}.")
         left = {index: self.cells[index] for index in self.remaining()}
         self._check_devices(list(left.values()))
-        for settings in {_inputs(cell.settings): cell.settings for cell in left.values()}.values():
+        guided = (cell.settings for cell in left.values() if cell.settings.needs_saliency)
+        for settings in {(*_source(each), each.saliency): each for each in guided}.values():
             prepare(settings)
         self.save()
         try:
@@ -158,12 +159,15 @@ def plan_sweep(
     >>> results = sweep.run(workers=2)  # doctest: +SKIP
     """
     loaded, folder = load_study(study, **overrides), Path(out).absolute()
-    from cortmag.experiments.identity import run_id
+    from cortmag.experiments.identity import load_run_images, run_id
 
+    images: dict[tuple[Any, ...], Any] = {}
     cells: dict[str, Cell] = {}
     for _, condition, settings, measures in loaded.planned:
         try:
-            identity = run_id(settings)
+            if _source(settings) not in images:
+                images[_source(settings)] = load_run_images(settings)
+            identity = run_id(settings, images[_source(settings)])
         except InputError as error:
             raise InputError(f'{study}, condition "{condition}": {error}') from error
         first = cells.get(identity, Cell(identity, condition, settings))
@@ -195,9 +199,8 @@ def _check_folder(folder: Path, wanted: set[str], overwrite: bool) -> None:
         )
 
 
-def _inputs(settings: Settings) -> tuple[Any, ...]:
-    saliency = settings.effective().get("saliency")
-    return settings.images, settings.image_size, settings.validation_fraction, saliency
+def _source(settings: Settings) -> tuple[Any, ...]:
+    return settings.images, settings.image_size, settings.validation_fraction
 
 
 def _seconds_left(settings: Settings, folder: RunFolder, timed: dict[str, float]) -> float:

@@ -20,13 +20,13 @@ def run_cell(cell: Cell, sweep: Path) -> str:
     """Train and evaluate one cell in this process. Returns why it failed, or ""."""
     from cortmag.experiments.training import train
 
-    folder = cell.folder(sweep)
+    folder, settings = cell.folder(sweep), cell.settings
     try:
-        train(cell.settings, folder.path)
+        train(settings, folder.path)
         if cell.evaluate:
             from cortmag.experiments.evaluation import evaluate
 
-            evaluate(folder.path, measures=list(cell.evaluate))
+            evaluate(folder.path, cell.evaluate, images=settings.images, device=settings.device)
             if folder.status()[1]:
                 folder.write_status("finished")
     except (InputError, OSError) as error:

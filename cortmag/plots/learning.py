@@ -42,7 +42,7 @@ def plot_learning_curves(results: xr.Dataset, by: str = "label") -> Figure:
     styles = series_styles(groups)
     caption = f"Each line is one run. {describe_scale(results)}"
     figure = captioned_figure(7.2, 3 + 0.17 * math.ceil(len(styles) / 2), caption)
-    left, right = figure.subplots(1, 2)
+    left, right = figure.subplots(1, 2, sharex=True)
     probes = [name for name in ("test_accuracy", "validation_accuracy") if _has(results, name)]
     for name, style in styles.items():
         runs = results.isel(run=groups == name)
