@@ -37,8 +37,8 @@ def plot_fit(
 ) -> Figure:
     """Draw the data with each fit and its 95 % band, the residuals, and the magnification.
 
-    Up to four groups get a row each. More share a row for each condition, with every
-    person's curve under the mean over people.
+    An unidentified fit has no band. Up to four groups get a row each. More share a row for
+    each condition, with every person's curve under the mean over people.
 
     Parameters
     ----------
@@ -124,11 +124,7 @@ def _draw_data(axes: Axes, fits: xr.Dataset, members: list[int]) -> None:
     )
     limits = axes.get_ylim()
     for m, model in enumerate(fits["model"].to_numpy()):
-        own = fits.isel(group=members, model=m)
-        if alone and not own["problem"].item():
-            model += f", R² = {own['r_squared'].item():.4f}"
-            model += " (unidentified)" * ("unidentified" in own["flags"].item())
-        _draw_curves(axes, own, "curve_x", "curve", COLORS[m], model)
+        _draw_curves(axes, fits.isel(group=members, model=m), "curve_x", "curve", COLORS[m], model)
     margin = 0.15 * (limits[1] - limits[0])
     axes.set_ylim(
         0 if fits.attrs["response"] != "distance" else max(limits[0] - margin, 0),
@@ -146,18 +142,27 @@ def _draw_residuals(axes: Axes, fits: xr.Dataset, members: list[int]) -> None:
     axes.axhline(0, color="0.6", linewidth=0.8)
     # Many groups share their x values, so there the models stand side by side.
     gap = 0.025 * np.ptp(x.to_numpy()) * (len(members) > 1)
+    models = fits.sizes["model"]
     for m, residuals in enumerate(points["residual"].to_numpy()):
-        axes.plot(
-            x + gap * (m - (fits.sizes["model"] - 1) / 2),
-            residuals,
-            "osD^v"[m],
-            color=COLORS[m],
-            ms=4,
-            mfc="none",
-            mew=0.9,
-            alpha=_faintness(len(x) / 60),
-        )
+        style: dict[str, Any] = {"color": COLORS[m], "ms": 4, "mfc": "none", "mew": 0.9}
+        label = _verdict(fits.isel(group=members[0], model=m)) if len(members) == 1 else None
+        at = x + gap * (m - (models - 1) / 2)
+        axes.plot(at, residuals, "osD^v"[m], alpha=_faintness(len(x) / 60), label=label, **style)
     axes.set(xlabel=_axis_label(fits["x"]), ylabel=f"Residual ({fits['residual'].attrs['units']})")
+    if len(members) == 1:
+        low, high = axes.get_ylim()
+        axes.set_ylim(low, high + 0.09 * models * (high - low))
+        axes.legend(loc="upper left", handletextpad=0.2)
+
+
+def _verdict(fit: xr.Dataset) -> str:
+    if fit["problem"].item():
+        return "no fit"
+    return f"R² = {fit['r_squared'].item():.4f}" + ", unidentified" * _is_unidentified(fit)
+
+
+def _is_unidentified(fit: xr.Dataset) -> bool:
+    return "unidentified" in fit["flags"].item()
 
 
 def _draw_magnification(
@@ -181,7 +186,7 @@ def _draw_magnification(
         shown.append(other.magnification(grid))
         label = f"{other.name} ({other.origin})"
         axes.plot(grid, shown[-1], _DASHES[i % 3], color=_INK, linewidth=1, label=label, zorder=5)
-    # The band of an unidentified fit can span many decades, so the curves set the limits.
+    # A band or one odd person can span decades, so most of the curves set the limits.
     low, high = np.nanpercentile(np.concatenate(shown), [0.1, 99.9])
     axes.set(yscale="log", ylim=(low / 1.3, high * 1.5))
     axes.set(xlabel="Eccentricity (deg)", ylabel="Linear magnification (mm/deg)")
@@ -203,9 +208,10 @@ def _draw_curves(
         axes.plot([], color=color, linewidth=1, label=label)
     elif not fits["problem"].item():
         one = fits.isel(group=0)
-        ends = (one[y + end].clip(-1e6, 1e6) for end in ("_low", "_high"))
-        axes.fill_between(one[x], next(ends), next(ends), color=color, alpha=0.15, linewidth=0)
         axes.plot(one[x], one[y], color=color, linewidth=1.4, label=label)
+        if not _is_unidentified(one):
+            ends = one[f"{y}_low"], one[f"{y}_high"]
+            axes.fill_between(one[x], *ends, color=color, alpha=0.15, linewidth=0)
 
 
 def _observations(fits: xr.Dataset, members: list[int]) -> xr.Dataset:

@@ -4,6 +4,9 @@ r is cortical distance from the foveal representation in mm, e is eccentricity i
 M = dr/de is the linear magnification. Every curve has a finite M(0) and increases on all r ≥ 0.
 """
 
+# numpy types a ufunc of an array and a float as Any.
+# mypy: warn-return-any=False
+
 from __future__ import annotations
 
 import math

@@ -161,14 +161,16 @@ def _close_intervals(
     closed = dict.fromkeys(names, True)
     for name in sorted(set(names) - set(problem.fixed), key=lambda name: name not in problem.free):
         interval = intervals[:, names.index(name)]
-        interval[:] = np.clip(interval, *problem.bounds.get(name, natural_range(name)))
+        limits = problem.bounds.get(name, natural_range(name))
+        # An interval that leaves the possible values shows that only the profile can be trusted.
+        precise = [by_profile or not limits[0] < end < limits[1] for end in interval]
         # What is derived from identified parameters is identified too.
-        if by_profile or name in problem.free or not all(closed[n] for n in problem.free):
+        if any(precise) or name in problem.free or not all(closed[n] for n in problem.free):
             profile = Profile(problem, best, name)
             for i, side in enumerate((-1, 1)):
-                end = profile.end(side, precise=by_profile)
+                end = profile.end(side, precise[i])
                 closed[name] &= end.closed
-                if by_profile or not end.closed:
+                if precise[i] or not end.closed:
                     interval[i] = end.value
     return list(closed.values())
 
@@ -177,7 +179,7 @@ def _scores(problem: Problem, best: Solution, fitted: Array, robust: bool) -> di
     data = problem.data
     weights, n = data.sigma**-2, len(fitted)
     sse = float(weights @ (data.observed - fitted) ** 2)
-    total = weights @ (data.observed - np.average(data.observed, weights=weights)) ** 2
+    total = float(weights @ (data.observed - np.average(data.observed, weights=weights)) ** 2)
     # Neither AICc nor held-out error means anything when each point contains the one before.
     independent = data.response != "cumulative"
     k = len(problem.free) + 1  # The variance is estimated too.
@@ -192,7 +194,7 @@ def _scores(problem: Problem, best: Solution, fitted: Array, robust: bool) -> di
 
 
 def _held_out_error(problem: Problem, best: Solution) -> float:
-    """The root mean square error on points left out of the fit, or on people where it pools them."""
+    """The root mean square error on points left out of the fit, or on people if it pools them."""
     data = problem.data
     ranks = np.argsort(np.lexsort((data.observed, data.lower, data.x)))
     folds = (data.people if data.people is not None and pools_people(data) else ranks) % FOLDS

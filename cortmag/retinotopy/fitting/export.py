@@ -71,7 +71,7 @@ def build_map(fits: xr.Dataset, entry: Entry) -> RadialMap:
     roles = fits.variables["role"].values[entry.index[1]]
     mapped = [i for i, name in enumerate(names) if roles[i] and name not in (*OFFSETS, RATIO)]
     free = [i for i in mapped if roles[i] == "fitted"]
-    flags = tuple(own("flags").item().split())
+    flags = tuple(str(own("flags")).split())
     ends = np.stack([own("ci_low"), own("ci_high")], axis=1)
     method = "bootstrap" if entry.is_mean else fits.attrs["intervals"]
     samples: Rows = ()

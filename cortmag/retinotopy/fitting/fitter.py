@@ -202,9 +202,9 @@ def _pooling_notes(rows: pd.DataFrame, table: xr.Dataset, by: Collection[str]) -
     )
     if pooled and table.attrs["kind"] == "vertices":
         raise InputError(
-            f"{table.attrs['source']} has vertices of more than one {' and '.join(pooled)}, whose areas "
-            f"would be added up. Fit them apart with {options}; or, if they are parts of one map, "
-            f'pass --columns "{pooled[0]}=ignore".'
+            f"{table.attrs['source']} has vertices of more than one {' and '.join(pooled)}, whose "
+            f"areas would be added up. Fit them apart with {options}; or, if they are parts of one "
+            f'map, pass --columns "{pooled[0]}=ignore".'
         )
     return [f"Rows are pooled over {', '.join(pooled)}. To fit them apart: {options}."] * bool(
         pooled

@@ -74,7 +74,8 @@ class Problem:
             sizes["a"] *= np.exp(sizes["b"] * self._middle)
         if "d0" in self.free:
             sizes["d0"] = np.exp((sizes["d0"] + self._middle) / _OFFSET_UNIT_MM)
-        return _ORIGIN + np.log(np.clip([sizes[name] for name in self.free], 1 / LIMIT, LIMIT))
+        coordinates = np.log(np.clip([sizes[name] for name in self.free], 1 / LIMIT, LIMIT))
+        return np.asarray(_ORIGIN + coordinates)
 
     def clipped(self, values: Values) -> Values:
         inside = {

@@ -28,7 +28,7 @@ _SPRING = 30.0
 
 @dataclass(frozen=True)
 class End:
-    """One end of an interval. It is `closed` if the data, and not a bound or a limit, put it there."""
+    """One end of an interval. It is `closed` if the data put it there, and not a bound."""
 
     value: float
     closed: bool

@@ -52,7 +52,7 @@ def resample(
         # A fit is drawn towards its points, the outermost most of all, which shrinks residuals.
         residuals = (data.observed - fitted) / np.maximum(1 - leverage, 0.05) ** 0.75
     factors = generator.standard_normal((count, units.max() + 1))[:, units]
-    return fitted + residuals * factors * student_factors(dof, count, generator)
+    return np.asarray(fitted + residuals * factors * student_factors(dof, count, generator))
 
 
 def _patch_deviations(

@@ -67,9 +67,9 @@ def solve(problem: Problem, robust: bool) -> Solution:
     if not (np.isfinite(slopes).all() and slopes.any()):
         raise InputError("no curve of this model comes near the data")
     # Huber's sandwich, which is SSE/dof and the usual covariance when no error is clipped.
-    inside = max(np.mean(np.abs(errors) <= problem.huber_width), 1 / len(errors))
+    inside = max(float(np.mean(np.abs(errors) <= problem.huber_width)), 1 / len(errors))
     pulls = np.clip(errors, -problem.huber_width, problem.huber_width)
-    variance = max(pulls @ pulls / dof / inside, least_error**2)
+    variance = max(float(pulls @ pulls) / dof / inside, least_error**2)
     left, sizes, right = np.linalg.svd(slopes, full_matrices=False)
     root = right.T / np.maximum(sizes, 1e-9 * sizes[0]) * np.sqrt(variance / inside)
     return Solution(point, problem.loss(point), starts, dof, variance, root, (left**2).sum(axis=1))

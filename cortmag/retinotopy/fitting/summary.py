@@ -30,7 +30,7 @@ _FLAGS = {
     ),
     "adrift": "a parameter is all but free, so the fit is left out of any mean over people.",
     "at-bound": "a parameter ended on one of its bounds.",
-    "no-aicc": "AICc needs three more points than parameters, a squared loss and independent points.",
+    "no-aicc": "AICc needs a squared loss, and three more independent points than parameters.",
     "narrow-intervals": (
         "the points are not independent, so these intervals are too narrow. Use the bootstrap, "
         "or --bands for vertices without positions."
@@ -78,8 +78,9 @@ def _opening(fits: xr.Dataset) -> list[str]:
     if "polar_span_deg" in fits:
         spans = np.unique(fits["polar_span_deg"].dropna("group"))
         settings.append(f"areas span {', '.join(f'{span:g}°' for span in spans)} of polar angle")
+    response, points = _RESPONSES[fits.attrs["response"]], fits.sizes["observation"]
     lines = [
-        f"{fits.attrs['source']} ({fits.attrs['origin']}): {_RESPONSES[fits.attrs['response']]}, {int(fits['n'].sum())} points{by}",
+        f"{fits.attrs['source']} ({fits.attrs['origin']}): {response}, {points} points{by}",
         fits.attrs["citation"],
         "; ".join(filter(None, settings)),
     ]
@@ -120,7 +121,8 @@ def _mean(mean: xr.Dataset) -> list[str]:
 
 
 def _difference(pair: xr.Dataset) -> list[str]:
-    title = f"{pair['contrast'].item()}: {pair['model'].item()}, within {pair['difference_people'].item()} people"
+    people = pair["difference_people"].item()
+    title = f"{pair['contrast'].item()}: {pair['model'].item()}, within {people} people"
     return [title, *_parameters(pair, "difference", "difference_", [""] * pair.sizes["parameter"])]
 
 
@@ -139,7 +141,7 @@ def _comparison(fits: xr.Dataset) -> Iterator[str]:
     if fits.sizes["model"] == 1:
         return
     for label, name in (("AICc", "aicc"), ("held-out error", "cv_rmse")):
-        scores = fits[name].to_pandas().dropna()
+        scores = fits[name].to_series().unstack("model").dropna()
         if len(scores):
             wins = scores.idxmin(axis="columns").value_counts()
             counts = [f"{model} in {n} of {len(scores)} groups" for model, n in wins.items()]

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from xml.parsers.expat import ExpatError
+from zipfile import BadZipFile
 
 import nibabel as nib
 import numpy as np
@@ -30,7 +31,7 @@ Source = PathLike | ArrayLike
 _IMAGES = (".gii", ".gii.gz", ".mgh", ".mgz", ".nii", ".nii.gz")
 _MORPH_MAGIC = b"\xff\xff\xff"
 _DAMAGE = (
-    *(ImageFileError, ExpatError, zlib.error, EOFError, OSError),
+    *(ImageFileError, ExpatError, BadZipFile, zlib.error, EOFError, OSError),
     *(ValueError, IndexError, KeyError, TypeError, OverflowError),
 )
 
@@ -48,6 +49,8 @@ def split_selector(source: object) -> tuple[Path, str | None]:
 
 @contextmanager
 def _reading(path: Path, what: str) -> Iterator[None]:
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty.")
     if path.stat().st_size > MAX_MEGABYTES * 1e6:
         raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB.")
     try:
@@ -114,11 +117,10 @@ def read_values(source: Source, count: int, what: str) -> Array:
 def _read_array(source: object) -> Any:
     path, selector = split_selector(source)
     with _reading(path, "a value for each vertex"):
-        if path.suffix == ".npy":
-            return np.load(path, allow_pickle=False)
-        if path.suffix == ".npz":
-            with np.load(path, allow_pickle=False) as archive:
-                return _select(archive, selector, path)
+        if path.suffix in (".npy", ".npz"):
+            with path.open("rb") as file:
+                loaded = np.load(file, allow_pickle=False)
+                return _select(loaded, selector, path) if isinstance(loaded, Mapping) else loaded
         if path.suffix == ".mat":
             return _read_matlab(path, selector)
         if path.name.endswith(_IMAGES):
@@ -150,7 +152,7 @@ def _frames(path: Path) -> dict[str, Any]:
 
 
 def _read_matlab(path: Path, selector: str | None) -> Any:
-    import h5py
+    import h5py  # type: ignore[import-untyped, unused-ignore]
     from scipy.io import loadmat
     from scipy.io.matlab import MatReadError
 

@@ -67,7 +67,8 @@ def _from_manifest(path: Path) -> list[Hemisphere]:
     )
     if cells.empty or cells.columns.has_duplicates:
         raise InputError(f"{path} needs a row for each hemisphere, under headers that all differ.")
-    hemispheres, seen = [], {}
+    hemispheres = []
+    seen: dict[tuple[str, ...], int] = {}
     for number, row in cells.apply(as_labels).iterrows():
         if empty := [header for header in INPUTS if row.get(header) == ""]:
             raise InputError(f"{path}, row {number}: {empty[0]} is empty.")

@@ -126,7 +126,7 @@ def measure(
     hemispheres = find_hemispheres(given | {"angle": angle, "r2": r2, "labels": labels}, manifest)
     _check_inputs(hemispheres[0].inputs, options)
 
-    parts = []
+    parts: list[tuple[pd.DataFrame, float]] = []
     for done, hemisphere in enumerate(hemispheres, 1):
         parts += tabulate(hemisphere, options)
         if progress:
@@ -154,7 +154,7 @@ def _edges(ecc_range: tuple[float, float] | None, bands: Sequence[float] | None)
     if ecc_range is None:
         raise InputError(
             "Give the eccentricities that the stimulus covered, as in --ecc-range 0.5:8, or the "
-            "edges of the bands, as in --bands 0.5,1,2,4,8. Estimates beyond the stimulus are biased."
+            "edges of the bands, as in --bands 0.5,1,2,4,8. Estimates beyond it are biased."
         )
     # About equal widths on the cortex, where distance grows as log(e + 1).
     low, high = ecc_range

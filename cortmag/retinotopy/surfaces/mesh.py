@@ -39,7 +39,7 @@ def nearest_good(
     def nearest(among: Mask) -> NDArray[np.intp]:
         options = {"return_predecessors": True, "limit": reach_mm, "min_only": True}
         *_, sources = dijkstra(graph, directed=False, indices=np.flatnonzero(among), **options)
-        return np.maximum(sources, -1).astype(np.intp)
+        return np.asarray(np.maximum(sources, -1), np.intp)
 
     sources = nearest(good)
     # The rim of a wide gap goes with the gap, or all of it would pile up in the outermost band.

@@ -84,7 +84,7 @@ def tabulate(hemisphere: Hemisphere, options: Options) -> Iterator[tuple[pd.Data
         trusted = region & good
         if not trusted.any():
             raise InputError(
-                f"{ecc_name} has no usable vertex in region {name}. Check the region, and lower --min-r2."
+                f"{ecc_name} has no usable vertex in region {name}. Check it, and --min-r2."
             )
         visual_field.check_eccentricity(eccentricity[trusted], ecc_name, options.edges[-1])
         polar = None

@@ -27,7 +27,7 @@ def check_eccentricity(values: Array, name: str, outer_deg: float) -> None:
     """Judge the unit by the region's well-fitted vertices."""
     if np.mean(values < 0) > 0.05:
         raise InputError(
-            f"{name} is negative at {np.mean(values < 0):.0%} of the region, so it is no eccentricity."
+            f"{name} is negative at {np.mean(values < 0):.0%} of the region. Is it eccentricity?"
         )
     high = np.quantile(values, 0.9)
     if high > MAX_ECCENTRICITY_DEG:

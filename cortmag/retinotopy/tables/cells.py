@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+import unicodedata
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
@@ -12,9 +13,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import numpy as np
 import pandas as pd
+from bs4.dammit import UnicodeDammit
 
 from cortmag.errors import InputError, require_choice
 
@@ -25,7 +26,8 @@ TOP_ROWS = 100
 
 Row = list[Any]
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+# What Excel writes without a byte-order mark.
+_ENCODINGS = ["utf-8", "windows-1252"]
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", ".")
 _SPELLINGS = str.maketrans("−–—\u00a0\u202f\u2009’", "---   '", "°")
 
@@ -34,16 +36,17 @@ def read_rows(path: Path, score: Callable[[list[Row]], int], sheet: str | None =
     """The rows of a text file or workbook, split in the way that `score` rates highest."""
     if not path.is_file():
         raise InputError(f"{path} is not a file.")
+    if not path.stat().st_size:
+        raise InputError(f"{path} is empty.")
     if path.stat().st_size > MAX_MEGABYTES * 1e6:
         raise InputError(f"{path} is over the limit of {MAX_MEGABYTES} MB. Split it by subject.")
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is in a format that cortmag cannot read. Save it as xlsx or CSV.")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _read_workbook(path, score, sheet)
-    decoded = charset_normalizer.from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS).best()
-    if decoded is None:
+    text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
+    if "\0" in text:
         raise InputError(f"{path} is not a text table. Save it as xlsx or as CSV in UTF-8.")
-    text = str(decoded)
     refuse_too_many_rows(text.count("\n") - TOP_ROWS, path)
     try:
         delimiter = max(
@@ -101,13 +104,13 @@ def _sheet_rows(sheet: Any, count: int | None) -> list[Row]:
 
 def as_labels(cells: pd.Series) -> pd.Series:
     """Cells as trimmed text, without the apostrophe that guards a formula."""
+
+    def label(cell: Any) -> str:
+        text = f"{cell:.15g}" if isinstance(cell, float) else str(cell).strip()
+        return re.sub(r"^'(?=[=+@-])", "", unicodedata.normalize("NFC", text))
+
     codes, distinct = pd.factorize(cells)
-    texts = [
-        f"{cell:.15g}"
-        if isinstance(cell, float)
-        else re.sub(r"^'(?=[=+@-])", "", str(cell).strip())
-        for cell in distinct
-    ]
+    texts = map(label, distinct)
     # A missing cell has the code -1.
     return pd.Series(np.array([*texts, ""], dtype=object)[codes], cells.index, dtype=object)
 
@@ -121,7 +124,7 @@ def as_numbers(cells: pd.DataFrame, source: str, decimal: str | None) -> pd.Data
     numbers = {}
     for name, text in texts.items():
         written = _parse(text, decimal)
-        numbers[name] = written.reindex(cells.index).fillna(cells[name].drop(text.index))
+        numbers[name] = cells[name].mask(cells.index.isin(text.index)).astype(float).fillna(written)
         wrong = text[written.isna()]
         wrong = wrong[~wrong.str.lower().isin(_MISSING)]
         if len(wrong):
@@ -140,8 +143,8 @@ def _number_texts(cells: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(cells):
         return pd.Series([], cells.index[:0], dtype=object)
     text = cells[[not isinstance(cell, int | float | np.number) for cell in cells]].dropna()
-    plain = [str(cell).translate(_SPELLINGS).strip(" \t'") for cell in text]
-    return pd.Series(plain, text.index, dtype=object)
+    plain = (cell if cell.isascii() else cell.translate(_SPELLINGS) for cell in map(str, text))
+    return pd.Series([cell.strip(" \t'") for cell in plain], text.index, dtype=object)
 
 
 def _parse(text: pd.Series, decimal: str) -> pd.Series:

@@ -51,7 +51,21 @@ def read_cells(
     headers = [str(cell).strip() for cell in top[at]]
     if not score(top[at]):
         headers = [header.strip() for header in re.split("[,;\t]", "\t".join(headers))]
+    if with_units := _with_units(headers, rows[at + 1 : at + 2]):
+        headers, at = with_units, at + 1
     return renamed(below_header(rows, at, headers, path), names)
+
+
+def _with_units(headers: list[str], below: list[Row]) -> list[str] | None:
+    """The headers joined to the row below them, if that row gives every measurement's unit."""
+    if not below or len(below[0]) < len(headers):
+        return None
+    joined = [
+        f"{header} {unit}" if recognise(header) else header
+        for header, unit in zip(headers, below[0], strict=False)
+    ]
+    columns = [recognise(new) for new, old in zip(joined, headers, strict=True) if new != old]
+    return joined if columns and all(column and column.states_unit for column in columns) else None
 
 
 def below_header(rows: list[Row], at: int, headers: list[str], path: Path) -> pd.DataFrame:

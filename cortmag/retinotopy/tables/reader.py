@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ _CITATIONS = {
 }
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "sem")
 
-TableLike = PathLike | pd.DataFrame | xr.Dataset | xr.DataArray
+TableLike: TypeAlias = PathLike | pd.DataFrame | xr.Dataset | xr.DataArray
 
 
 def read_table(
@@ -153,9 +153,12 @@ def _clean(
         if not column.states_unit
     ]
     _refuse_totals(labels, name)
-    if "origin" in labels and set(labels["origin"]) <= set(ORIGINS):
-        origins = labels.pop("origin")
-        attrs["origin"] = next(origin for origin in ORIGINS[::-1] if origin in set(origins))
+    for header in [header for header in labels if header.lower() == "origin"]:
+        stated = {str(text).lower() for text in labels[header].unique()} - {""}
+        if stated and stated <= set(ORIGINS):
+            # A table is only as real as its least real row.
+            attrs["origin"] = max(stated, key=ORIGINS.index)
+            del labels[header]
     attrs.setdefault("origin", "measured")
     require_choice("origin", attrs["origin"], ORIGINS)
     attrs["rows_left_out"] = int(attrs.get("rows_left_out", 0) + empty.sum())

@@ -1,0 +1,135 @@
+"""How long do fitting and measuring take?
+
+    python benchmarks/fitting.py [--areas TABLE.csv] [--tenfold]
+
+Times are process CPU seconds. Whole commands run in a child process, so they include imports,
+files and the figure. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import lmfit
+import numpy as np
+import pandas as pd
+
+from cortmag.retinotopy import fit, measure, read_table
+from cortmag.retinotopy.surfaces.synthetic import synthetic_hemisphere
+
+
+def seconds(work, repeats=3):
+    """The least CPU time of several runs."""
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return min(times)
+
+
+def command(*arguments):
+    """The CPU seconds and peak megabytes of a cortmag command."""
+    line = [sys.executable, "-m", "cortmag", *map(str, arguments)]
+    quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
+    _, status, usage = os.wait4(os.posix_spawn(line[0], line, os.environ, file_actions=quiet), 0)
+    if status:
+        sys.exit(f"Failed: {' '.join(line)}")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e3
+    )
+
+
+def synthetic_areas():
+    """Three overlapping bands in both hemispheres of 181 people, shaped like the HCP table."""
+    rng, edges = np.random.default_rng(0), np.array([[0, 1, 3.5], [3.5, 6, 7]])
+    for subject in range(181):
+        for hemisphere in ("lh", "rh"):
+            a, e2 = rng.lognormal(np.log([20.6, 1.4]), [0.15, 0.4])
+            inner, outer = np.pi * a**2 * (np.log(edges + e2) + e2 / (edges + e2))
+            areas = (outer - inner) * rng.normal(1, 0.03, 3)
+            for band in zip(*edges, areas, strict=True):
+                yield subject, hemisphere, *band
+
+
+def lmfit_profile(rows):
+    """The peer: one inverse-linear fit from a good start, and lmfit's own profile intervals."""
+    d, e = rows.distance_mm.to_numpy(), rows.eccentricity_deg.to_numpy()
+    minimizer = lmfit.Minimizer(
+        lambda p: p["e2"] * np.expm1((d + p["d0"]) / p["A"]) - e,
+        lmfit.create_params(A=17, e2={"value": 3, "min": 0}, d0=25),
+    )
+    lmfit.conf_interval(minimizer, minimizer.minimize(), sigmas=[0.95])
+
+
+def one_table():
+    rows = read_table("engel1994").to_dataframe().query("observer == 'BW'")
+    both = seconds(lambda: fit(rows, ["linear-quadratic", "exponential"]))
+    yield "Engel BW: linear-quadratic and exponential, profile intervals", both, "s", 2
+    ours, theirs = seconds(lambda: fit(rows)), seconds(lambda: lmfit_profile(rows))
+    yield "Engel BW: inverse-linear, profile intervals", ours, "s", None
+    yield "the same with lmfit's conf_interval, over cortmag", theirs / ours, "×", None
+
+
+def many_people(folder, areas, tenfold):
+    names = ["subject", "hemisphere", "ecc_min_deg", "ecc_max_deg", "area_mm2"]
+    rows = pd.read_csv(areas) if areas else pd.DataFrame(synthetic_areas(), columns=names)
+    source = Path(areas).name if areas else "synthetic"
+    options = ("--by", "subject", "--by", "hemisphere", "--intervals", "covariance")
+
+    def run(name, table, *models):
+        table.to_csv(folder / "areas.csv", index=False)
+        return command("fit", folder / "areas.csv", *options, *models, "--out", folder / name)[0]
+
+    once = run("once", rows, "--model", "inverse-linear")
+    yield f"362 hemispheres ({source}), inverse-linear, whole command", once, "s", 30
+    yield "the same with the default models", run("defaults", rows), "s", 30
+    if tenfold:
+        copies = pd.concat(
+            rows.assign(subject=f"{i}-" + rows.subject.astype(str)) for i in range(10)
+        )
+        ratio = run("tenfold", copies, "--model", "inverse-linear") / once
+        yield "3,620 hemispheres over 362, inverse-linear", ratio, "×", 11
+
+
+def large_surface(folder):
+    # Most of this sheet is V1, which is more work than a real hemisphere of the same size.
+    hemisphere = synthetic_hemisphere(spacing_mm=0.1225, noise_mm=1, blur_mm=1, poor_share=0.1)
+    files = hemisphere.write_freesurfer(folder, "lh")
+    name = f"measure {len(hemisphere.r2):,} synthetic vertices"
+    yield name, seconds(lambda: measure(**files, min_r2=0.1, ecc_range=(0, 8), fill=True)), "s", 2
+    options = [part for key, path in files.items() for part in (f"--{key}", path)]
+    options += ["--min-r2", 0.1, "--ecc-range", "0:8", "--fill", "--out", folder / "bands.csv"]
+    whole, megabytes = command("measure", *options)
+    yield "the same as a whole command", whole, "s", None
+    yield "its peak memory", megabytes, "MB", 500
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--areas", help="the HCP table of 181 people; by default a synthetic one")
+    parser.add_argument("--tenfold", action="store_true", help="also fit ten times as many")
+    arguments = parser.parse_args()
+    missed = False
+    print("| task | measured | target |\n| --- | --- | --- |")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        parts = (
+            one_table(),
+            large_surface(folder),
+            many_people(folder, arguments.areas, arguments.tenfold),
+        )
+        for task, value, unit, target in (row for part in parts for row in part):
+            print(
+                f"| {task} | {value:.3g} {unit} | {f'under {target} {unit}' if target else ''} |",
+                flush=True,
+            )
+            missed |= bool(target) and value >= target
+    sys.exit(missed)
+
+
+if __name__ == "__main__":
+    main()

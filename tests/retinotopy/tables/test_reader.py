@@ -1,0 +1,197 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+import xarray as xr
+
+from cortmag import InputError
+from cortmag.retinotopy import read_table
+from cortmag.retinotopy.tables import cells
+
+CLEAN = "subject,distance_mm,eccentricity_deg\n007,-2.5,1.5\n007,0,3\nZoë,12.25,8.125\n"
+TYPED = CLEAN.replace("distance_mm", "Cortical distance [mm]").replace(
+    "eccentricity_deg", "Ecc (°)"
+)
+EUROPEAN = TYPED.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_text(content, **options):
+        path = tmp_path / "rings.csv"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return read_text
+
+
+def assert_clean(table):
+    assert table.attrs["kind"] == "distance"
+    assert table.subject.values.tolist() == ["007", "007", "Zoë"]
+    np.testing.assert_allclose(table.distance_mm, [-2.5, 0, 12.25])
+    np.testing.assert_allclose(table.eccentricity_deg, [1.5, 3, 8.125])
+
+
+AS_SAVED = {
+    "clean": CLEAN,
+    "typed headers": TYPED,
+    "semicolons and decimal commas": EUROPEAN,
+    "tabs and decimal commas": EUROPEAN.replace(";", "\t"),
+    "spaces": CLEAN.replace(",", "   "),
+    "quoted decimal commas": CLEAN.replace("-2.5,1.5", '"-2,5","1,5"').replace(
+        "12.25,8.125", '"12,25","8,125"'
+    ),
+    "byte-order mark": TYPED.encode("utf-8-sig"),
+    "Windows-1252": EUROPEAN.encode("cp1252"),
+    "UTF-16": TYPED.replace(",", "\t").encode("utf-16"),
+    "Windows line ends": CLEAN.replace("\n", "\r\n"),
+    "old Mac line ends": CLEAN.replace("\n", "\r"),
+    "title": "Distance and eccentricity, session 2\n\n" + TYPED,
+    "Excel's separator line": "sep=;\n" + EUROPEAN,
+    "empty rows": CLEAN.replace("\n", "\n,,\n\n"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "padding": CLEAN.replace(",", " , "),
+    "Unicode minus": CLEAN.replace("-", "−"),
+    "decomposed accent": CLEAN.replace("ë", "e\u0308"),
+    "repeated header": CLEAN.replace("Zoë", CLEAN.splitlines()[0] + "\nZoë"),
+    "comment": CLEAN + "# checked, twice, thrice, again\n",
+    "units below the header": CLEAN.replace("distance_mm,eccentricity_deg", "Dist,Ecc\n,mm,deg"),
+    "centimetres": "subject,Distance (cm),ECC\n007,-.25,1.5°\n007,0,3°\nZoë,1.225,8.125°\n",
+}
+
+
+@pytest.mark.parametrize("content", AS_SAVED.values(), ids=AS_SAVED)
+def test_files_as_people_save_them(read, content):
+    assert_clean(read(content))
+
+
+def test_workbook_with_a_title_a_notes_sheet_and_a_formatted_subject(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Notes on the session"])
+    sheet = book.create_sheet("rings")
+    header = ["subject", "Distance (mm)", "Ecc (°)"]
+    for row in (["Title"], [], header, [7, -2.5, 1.5], ["007", 0, "3"], ["Zoë", 12.25, 8.125]):
+        sheet.append(row)
+    sheet["A4"].number_format = "000"
+    book.save(tmp_path / "rings.xlsx")
+    assert_clean(read_table(tmp_path / "rings.xlsx"))
+    book.copy_worksheet(sheet)
+    book.save(tmp_path / "rings.xlsx")
+    with pytest.raises(InputError, match="--sheet"):
+        read_table(tmp_path / "rings.xlsx")
+    assert_clean(read_table(tmp_path / "rings.xlsx", sheet="rings"))
+
+
+def test_pandas_and_xarray_objects(read):
+    table = read(CLEAN)
+    xr.testing.assert_identical(read_table(table), table)
+    assert_clean(read_table(table.to_dataframe().set_index("subject")))
+    coordinates = {"subject": ["a", "b"], "distance": ("distance", [0.1, 0.2], {"units": "cm"})}
+    grid = xr.DataArray([[1, 2], [3, 4]], coordinates, ("subject", "distance"), name="ecc")
+    assert read_table(grid).distance_mm.values.tolist() == [1, 2, 1, 2]
+
+
+@pytest.mark.parametrize(
+    "content", ["-2.5, 1.5\n0, 3\n", "-2,5; 1,5\n0; 3\n", "x\ty\n-2.5\t1.5\n0\t3\n"]
+)
+def test_a_digitised_plot_needs_its_columns_named(read, content):
+    with pytest.raises(InputError, match="--columns"):
+        read(content)
+    table = read(content, columns=["distance_mm", "eccentricity_deg"])
+    assert table.to_dataframe().values.tolist() == [[-2.5, 1.5], [0, 3]]
+
+
+def test_headers_can_be_renamed_or_ignored(read):
+    table = read(
+        "X,Y,sd (mm)\n1,2,3\n", columns={"X": "distance_cm", "Y": "ecc", "sd (mm)": "ignore"}
+    )
+    assert table.to_dataframe().values.tolist() == [[10, 2]]
+
+
+def test_rows_left_out_are_counted(read):
+    table = read(CLEAN + "008,,2\n008,NA,2\n")
+    assert_clean(table)
+    assert table.attrs["rows_left_out"] == 2
+    assert "Left out 2 of 5 rows for empty cells: row 5, 6." in table.attrs["notes"]
+
+
+def test_areal_magnification_becomes_linear_with_its_error(read):
+    table = read("ecc,CMF (mm²/deg²),SEM\n1,16,2\n")
+    assert (table.magnification_mm_per_deg.item(), table.sigma.item()) == (4, 0.25)
+
+
+def test_sigma_takes_the_unit_of_what_it_describes(read):
+    table = read("ecc min,ecc max,area (cm^2),SE\n0,1,2,0.5\n")
+    assert (table.area_mm2.item(), table.sigma.item()) == (200, 50)
+
+
+def test_area_may_name_the_visual_area(read):
+    assert read("area,ecc,distance\nV1,1,2\n").area.item() == "V1"
+    assert read("area,ecc_min,ecc_max,area_mm2\n1,0,1,200\n").area_mm2.item() == 200
+
+
+@pytest.mark.parametrize(
+    ("row", "options"),
+    [
+        ('0,3.5,"1,040"', {}),
+        ('0,3,"1,040"', {"decimal": "."}),
+        ('0,"3,5",1.040', {}),
+        ("0,3,1 040", {}),
+    ],
+)
+def test_thousands_separators(read, row, options):
+    assert read(f"ecc_min,ecc_max,area\n{row}\n", **options).area_mm2.item() == 1040
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("0,3", '0,"4,o5"'), 'row 3: eccentricity_deg is "4,o5", which is not a num'),
+        (CLEAN.replace("0,3", '0,"3,5"'), "row 3.*--decimal"),
+        (CLEAN.replace("0,3", "0,3,5"), "row 3: there are more cells"),
+        (CLEAN.replace("0,3", "0,-3"), "row 3.*cannot be negative"),
+        (CLEAN.replace("0,3", "0,300"), "row 3.*pixels"),
+        (CLEAN.replace("0,3", "inf,3"), "row 3.*finite"),
+        (CLEAN.replace("0,3", "9000,3"), "row 3.*State its unit"),
+        (CLEAN + "Mean,3,4\n", 'row 5: "Mean" is not a measurement'),
+        (CLEAN.replace("_mm", " (px)"), r'no column for distance_mm.*"distance \(px\)"'),
+        (CLEAN.replace("subject", "ecc"), "could be eccentricity_deg"),
+        (CLEAN.replace("subject", "distance_mm"), "two columns"),
+        ("ecc;distance\n1,234;2,345\n", "decimals or thousands"),
+        ("ecc;distance\n1.234;2,345\n", "decimals or thousands"),
+        ("ecc,distance,M\n1,2,3\n", "--kind distance or --kind magnification"),
+        ("ecc,distance,sd (mm)\n1,2,3\n", "is not an error of"),
+        ("ecc,M,sigma\n1,2,0\n", "row 2: sigma is 0"),
+        ("ecc,M,sigma\n1,2,1\n2,1,\n", "row 3: sigma is empty"),
+        ("ecc_min,ecc_max,area\n2,1,100\n", "larger edge"),
+        ("ecc,area\n2,250\n", "A band needs ecc_min_deg"),
+        ("ecc,distance\n", "no row"),
+        ("", "is empty"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\r", "not a text table"),
+    ],
+)
+def test_what_is_wrong_or_ambiguous_is_named(read, content, message):
+    with pytest.raises(InputError, match=f"rings.csv.*{message}"):
+        read(content)
+
+
+def test_size_limits(read, tmp_path):
+    with (tmp_path / "huge.csv").open("wb") as file:
+        file.truncate((cells.MAX_MEGABYTES + 1) * 10**6)
+    with pytest.raises(InputError, match="limit of 200 MB"):
+        read_table(tmp_path / "huge.csv")
+    with pytest.raises(InputError, match="limit of 2,000,000 rows"):
+        read_table(pd.DataFrame({"ecc": np.ones(cells.MAX_ROWS + 1), "area": 1.0}))
+
+
+@pytest.mark.parametrize("kind", ["distance", "magnification", "bands", "vertices"])
+def test_each_example_says_that_it_is_synthetic(examples, kind):
+    table = read_table(examples / f"synthetic-{kind}.csv")
+    assert (table.attrs["kind"], table.attrs["origin"]) == (kind, "synthetic")
+
+
+def test_bundled_tables(real_data):
+    shared = pd.read_csv(real_data / "retinotopy/engel1994/eccentricity_vs_distance.csv")
+    engel = shared[shared.series.str.startswith("engel")]
+    np.testing.assert_array_equal(read_table("engel1994").eccentricity_deg, engel.eccentricity_deg)
+    np.testing.assert_array_equal(read_table("engel1994").distance_mm, engel.distance_mm)
