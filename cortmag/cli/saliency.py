@@ -1,0 +1,30 @@
+"""cortmag saliency"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cortmag.cli.console import console, progress_bar
+
+
+def saliency(
+    images: Annotated[str, typer.Argument(help="A folder of images, stl10, cifar10 or synthetic.")],
+    out: Annotated[Path, typer.Option(help="The .npy file to write.")],
+    model: Annotated[
+        str, typer.Option(help="auto, gaze, spectral-residual, flat or an .onnx file.")
+    ] = "auto",
+    size: Annotated[int, typer.Option(help="The image_size of the runs that will use it.")] = 96,
+    device: Annotated[str, typer.Option(help="Where the gaze model runs.")] = "auto",
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file.")] = False,
+) -> None:
+    """Compute a saliency map for each image that a run pretrains on. Rerun it to resume."""
+    from cortmag.ssl.images import load_images
+    from cortmag.ssl.saliency import compute_saliency, saliency_model
+
+    chosen = saliency_model(model, device=device)
+    with progress_bar("Reading images") as progress:
+        collection = load_images(images, size, progress=progress)
+    with progress_bar(f"Saliency ({chosen.name})") as progress:
+        maps = compute_saliency(collection.unlabeled, chosen, out, progress, overwrite=overwrite)
+    console.print(f"{out} holds {len(maps)} {maps.model} maps of {collection.name} at {size} px.")
