@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from cortmag.errors import InputError
 
@@ -41,8 +41,8 @@ def open_image(path: Path, at_least: int | None = None) -> Original:
                 image.draft(None, (at_least, at_least))
             upright = ImageOps.exif_transpose(image)
             full_size = (width, height) if upright.size == image.size else (height, width)
-        return Original(_as_rgb(upright), full_size, content)
-    except Image.UnidentifiedImageError as error:
+        return Original(as_rgb(upright), full_size, content)
+    except UnidentifiedImageError as error:
         raise InputError(
             f"{path} is damaged, or is not a {', '.join(FORMATS[:-1])} or {FORMATS[-1]} image. "
             "Convert, replace or remove it."
@@ -53,7 +53,7 @@ def open_image(path: Path, at_least: int | None = None) -> Original:
         ) from error
 
 
-def _as_rgb(image: Image.Image) -> Image.Image:
+def as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith(("I", "F")):
         # Pillow's own conversion clips at 255, which turns a 16-bit image white.
         values = np.asarray(image, dtype=np.float32)

@@ -14,7 +14,7 @@ from cortmag.ssl.images.cache import Listing, Progress, decode_once
 from cortmag.ssl.images.collection import ImageCollection, ImageSet
 from cortmag.ssl.images.decode import Original
 
-Plane = NDArray[np.float32]
+Plane = NDArray[np.floating]
 
 DEFAULT_COUNT = 2000
 

@@ -1,1 +1,1 @@
-"""Random views of images. Each transform draws its parameters, then a pure function applies them."""
+"""Batched image transforms: each draws its parameters, then a pure function applies them."""

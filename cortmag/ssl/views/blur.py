@@ -9,7 +9,7 @@ from torch.nn import functional
 
 from cortmag.errors import InputError
 from cortmag.ssl.views import cpu
-from cortmag.ssl.views.fixations import Fixations, UniformFixations, inset
+from cortmag.ssl.views.fixations import Fixations, UniformFixations, inset, require_inside
 from cortmag.ssl.views.inputs import Range, Size, as_points, as_range, as_share, as_size, per_view
 from cortmag.ssl.views.kernels.blur import BELT_WIDTH, BLUR_PER_PIXEL
 from cortmag.ssl.views.scene import Draws, Scene
@@ -44,8 +44,8 @@ class UniformBlur(Transform):
     ) -> Draws:
         return {"sigma": uniform(self.sigma, views * scene.count, generator=generator)}
 
-    def _check(self, draws: Draws, count: int) -> None:
-        super()._check(draws, count)
+    def _check(self, draws: Draws, scene: Scene) -> None:
+        super()._check(draws, scene)
         per_view("sigma", draws["sigma"], len(draws["sigma"]))
 
     def _define(self, images: Tensor, draws: Draws) -> Tensor:
@@ -99,14 +99,11 @@ class FovealBlur(Transform):
         area = uniform(self.fovea_area, views * scene.count, generator=generator)
         return {"fixation": fixation.flatten(0, 1), "fovea_area": area}
 
-    def _check(self, draws: Draws, count: int) -> None:
-        super()._check(draws, count)
+    def _check(self, draws: Draws, scene: Scene) -> None:
+        super()._check(draws, scene)
         if (draws["fovea_area"] < self.fovea_area[0]).any():
             raise InputError(f'A draw of "fovea_area" is below the range {self.fovea_area}.')
-
-    def _render(self, batch: Tensor, draws: Draws, backend: Any) -> Tensor:
-        _require_inside(draws["fixation"], *batch.shape[2:])
-        return super()._render(batch, draws, backend)
+        require_inside(in_view(draws, scene.height, scene.width), scene.height, scene.width)
 
     def _define(self, images: Tensor, draws: Draws) -> Tensor:
         height, width = images.shape[2:]
@@ -123,7 +120,8 @@ class FovealBlur(Transform):
 
     def _plan(self, plan: cpu.Plan, draws: Draws) -> None:
         fixation = in_view(draws, *plan.flat_size)
-        _require_inside(fixation, *plan.flat_size)
+        # The kernel's scratch holds no wider blur than a fixation inside the view can need.
+        fixation = fixation.clamp(min=0).minimum(fixation.new_tensor(plan.flat_size[::-1]))
         plan.fixation, plan.fovea_area = cpu.as_array(fixation), cpu.as_array(draws["fovea_area"])
         plan.foveal_radius = _widest_radius(*plan.flat_size)
 
@@ -176,16 +174,6 @@ def _mirrored(length: int, margin: int, device: torch.device) -> Tensor:
     # Unlike torch's own padding, this mirrors again when the margin exceeds a narrow image.
     place = torch.arange(-margin, length + margin, device=device) % (2 * length - 2)
     return place.minimum(2 * length - 2 - place)
-
-
-def _require_inside(fixation: Tensor, height: int, width: int) -> None:
-    outside = ((fixation < -0.01) | (fixation > fixation.new_tensor([width, height]) + 0.01)).any(1)
-    if outside.any():
-        x, y = fixation[outside][0].tolist()
-        raise InputError(
-            f"The fixation x = {x:g}, y = {y:g} lies outside the image, which is {width} wide and "
-            f"{height} high. Fixations are (x, y) in pixels."
-        )
 
 
 def _fovea_radius(area: Tensor, height: int, width: int) -> Tensor:

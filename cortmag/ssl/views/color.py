@@ -6,7 +6,7 @@ from torch import Tensor
 from cortmag.errors import InputError
 from cortmag.ssl.views import cpu
 from cortmag.ssl.views.inputs import as_share
-from cortmag.ssl.views.kernels.color import CONTRAST, HUE, LUMA, SATURATION, ColorPlan
+from cortmag.ssl.views.kernels.color import CONTRAST, HUE, LUMA, SATURATION
 from cortmag.ssl.views.scene import Draws, Scene
 from cortmag.ssl.views.transform import Transform, uniform
 
@@ -62,8 +62,8 @@ class ColorChanges(Transform):
             "grey": chance[:, 9] < self.grey_probability,
         }
 
-    def _check(self, draws: Draws, count: int) -> None:
-        super()._check(draws, count)
+    def _check(self, draws: Draws, scene: Scene) -> None:
+        super()._check(draws, scene)
         if (draws["order"].sort(dim=1).values.cpu() != torch.arange(4)).any():
             raise InputError('Each row of the draw "order" must hold 0, 1, 2 and 3.')
 
@@ -79,7 +79,7 @@ class ColorChanges(Transform):
         return torch.where(_each(draws["grey"]), _luma(images), images)
 
     def _plan(self, plan: cpu.Plan, draws: Draws) -> None:
-        plan.colors = ColorPlan(
+        plan.colors = (
             cpu.as_array(draws["order"], torch.int64),
             cpu.as_array(draws["factors"]),
             cpu.as_array(draws["jitter"], torch.bool),
@@ -121,14 +121,14 @@ def _each(values: Tensor) -> Tensor:
 def _luma(images: Tensor) -> Tensor:
     if images.shape[1] == 1:
         return images
-    red, green, blue = images.split(1, dim=1)
+    red, green, blue = images.chunk(3, dim=1)
     return LUMA[0] * red + LUMA[1] * green + LUMA[2] * blue
 
 
 def _rotate_hue(images: Tensor, turns: Tensor) -> Tensor:
     if images.shape[1] == 1:
         return images
-    red, green, blue = images.split(1, dim=1)
+    red, green, blue = images.chunk(3, dim=1)
     top = red.maximum(green).maximum(blue)
     chroma = top - red.minimum(green).minimum(blue)
     sixths = torch.where(

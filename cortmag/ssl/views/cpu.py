@@ -1,7 +1,7 @@
 """Running the CPU kernels over a batch, on torch's number of threads."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cache
@@ -10,13 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from cortmag.ssl.views.kernels.color import ColorPlan
+from cortmag.ssl.views.kernels.color import LUMA, ColorPlan
 from cortmag.ssl.views.kernels.flat import FlatPlan, flat_scratch, render_flat
 from cortmag.ssl.views.kernels.lanes import Array, aligned_zeros
 from cortmag.ssl.views.kernels.warp import WarpPlan, render_warped, warp_scratch
+from cortmag.ssl.views.memory import allocate
 
-_PIXELS_WORTH_A_THREAD = 1 << 17
-_HUGE_PAGE_FLOATS = 1 << 20
+_PIXELS_IN_A_SHARE = 1 << 17
 
 
 def _no_rows(*shape: int, dtype: type = np.float32) -> Array:
@@ -31,7 +31,7 @@ class Plan:
     source: tuple[int, int]
     flat_size: tuple[int, int]
     box: Array = field(default_factory=lambda: _no_rows(4, dtype=np.int64))
-    colors: ColorPlan | None = None
+    colors: tuple[Array, Array, Array, Array] | None = None
     sigma: Array = field(default_factory=_no_rows)
     uniform_radius: int = 0
     fixation: Array = field(default_factory=lambda: _no_rows(2))
@@ -54,14 +54,13 @@ def render(images: Tensor, plan: Plan) -> Tensor:
     unit = 1 / 255 if is_bytes else 1.0
     channels = images.shape[1]
     size = plan.warp.grids.shape[2:] if plan.warp else plan.flat_size
-    views = _allocate(plan.rows, channels, *size)
+    views = allocate(plan.rows, channels, *size)
     out = views.numpy()
 
     never = np.zeros(plan.rows, bool)
-    no_colors = ColorPlan(
-        np.zeros((plan.rows, 4), np.int64), np.zeros((plan.rows, 4), np.float32), never, never
-    )
-    colors = plan.colors or no_colors
+    luma = tuple(np.array(LUMA if channels == 3 else (1, 0, 0), np.float32))
+    no_colors = ColorPlan(_no_rows(4, dtype=np.int64), _no_rows(4), never, never, luma)
+    colors = ColorPlan(*plan.colors, luma) if plan.colors else no_colors
     flip = never if plan.flip is None else plan.flip
     warp = plan.warp
     flat = FlatPlan(
@@ -74,18 +73,20 @@ def render(images: Tensor, plan: Plan) -> Tensor:
     )
     radius = max(plan.uniform_radius, plan.foveal_radius)
 
-    def make_views(start: int, stop: int) -> None:
+    def make_views(shares: Iterator[tuple[int, int]]) -> None:
         if warp is None:
             scratch = flat_scratch(plan.source, plan.flat_size, radius)
-            render_flat(pixels, unit, colors, flat, scratch, out, start, stop)
+            for start, stop in shares:
+                render_flat(pixels, unit, colors, flat, scratch, out, start, stop)
             return
         for_warp = warp_scratch(plan.flat_size, size, plan.levels)
         if not len(plan.sigma):
-            render_warped(pixels, unit, colors, warp, flip, for_warp, out, start, stop)
+            for start, stop in shares:
+                render_warped(pixels, unit, colors, warp, flip, for_warp, out, start, stop)
             return
         scratch = flat_scratch(plan.source, plan.flat_size, radius)
         unwarped = aligned_zeros(1, channels, *plan.flat_size)
-        for row in range(start, stop):
+        for row in (row for share in shares for row in range(*share)):
             render_flat(pixels, unit, colors, flat, scratch, unwarped, row, row + 1)
             render_warped(unwarped, 1.0, no_colors, warp, flip, for_warp, out, row, row + 1)
 
@@ -93,21 +94,14 @@ def render(images: Tensor, plan: Plan) -> Tensor:
     return views
 
 
-def _allocate(*shape: int) -> Tensor:
-    # NumPy asks for huge pages and torch does not. Faulting in small ones costs as much as a warp.
-    if np.prod(shape) >= _HUGE_PAGE_FLOATS:
-        return torch.from_numpy(aligned_zeros(*shape))
-    return torch.empty(shape, dtype=torch.float32, device="cpu")
-
-
-def _spread(work: Callable[[int, int], None], rows: int, pixels_each: int) -> None:
-    """Share out the rows. A DataLoader worker has one torch thread, and so starts none."""
-    threads = max(
-        1, min(torch.get_num_threads(), rows, rows * pixels_each // _PIXELS_WORTH_A_THREAD)
-    )
-    edges = [rows * part // threads for part in range(threads + 1)]
-    others = [_pool(os.getpid()).submit(work, *edges[i : i + 2]) for i in range(1, threads)]
-    work(*edges[:2])
+def _spread(work: Callable[[Iterator[tuple[int, int]]], None], rows: int, pixels_each: int) -> None:
+    """Let threads take rows as they come free. A DataLoader worker has one, and so starts none."""
+    step = max(1, _PIXELS_IN_A_SHARE // pixels_each)
+    shares = [(start, min(start + step, rows)) for start in range(0, rows, step)]
+    threads = min(torch.get_num_threads(), len(shares))
+    waiting = iter(shares if threads > 1 else [(0, rows)])
+    others = [_pool(os.getpid()).submit(work, waiting) for _ in range(threads - 1)]
+    work(waiting)
     for other in others:
         other.result()
 

@@ -2,6 +2,7 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -30,6 +31,16 @@ class Resize(Transform):
     ) -> Draws:
         return {"box": scene.whole(views).flatten(0, 1).long()}
 
+    def _check(self, draws: Draws, scene: Scene) -> None:
+        super()._check(draws, scene)
+        low, high = draws["box"].cpu().split(2, dim=1)
+        fits = (low >= 0) & (low < high) & (high <= torch.tensor([scene.width, scene.height]))
+        if low.is_floating_point() or not fits.all():
+            raise InputError(
+                'Each "box" of the draws must be whole pixels (left, top, right, bottom) inside '
+                f"the images, which are {scene.width} wide and {scene.height} high."
+            )
+
     def _define(self, images: Tensor, draws: Draws) -> Tensor:
         left, top, right, bottom = draws["box"].float().unbind(1)
         down = _resampling(top, bottom, images.shape[2], self.size[0])  # (rows, h, H)
@@ -38,9 +49,6 @@ class Resize(Transform):
 
     def _plan(self, plan: cpu.Plan, draws: Draws) -> None:
         plan.box, plan.flat_size = cpu.as_array(draws["box"], torch.int64), self.size
-        low, high = plan.box[:, :2], plan.box[:, 2:]
-        if not ((low >= 0) & (low < high) & (high <= plan.source[::-1])).all():
-            raise InputError(f'A "box" of the draws does not lie in images of size {plan.source}.')
 
 
 class ResizedCrop(Resize):
@@ -75,10 +83,11 @@ class ResizedCrop(Resize):
         self, scene: Scene, views: int, generator: torch.Generator | None, earlier: Draws
     ) -> Draws:
         shape = (_ATTEMPTS, views * scene.count)
-        area = scene.height * scene.width * uniform(self.area, *shape, generator=generator)
+        area = scene.height * scene.width * uniform(self.area, *shape, generator=generator).numpy()
         log_aspect = (math.log(self.aspect[0]), math.log(self.aspect[1]))
-        aspect = uniform(log_aspect, *shape, generator=generator).exp()
-        sides = torch.stack([area * aspect, area / aspect], dim=-1).sqrt().round().clamp(min=1)
+        aspect = np.exp(uniform(log_aspect, *shape, generator=generator).numpy())
+        # In NumPy, since torch would wake threads that then spin on the kernels' cores.
+        sides = torch.from_numpy(np.sqrt(np.dstack([area * aspect, area / aspect])).round().clip(1))
         if self.fixations is None:
             return {"box": self._placed_anywhere(scene, sides, generator).long()}
         if self.fixations.independent:

@@ -80,3 +80,14 @@ def inset(boxes: Tensor, border: float) -> Tensor:
     low, high = boxes[..., :2], boxes[..., 2:]
     margin = border * (high - low)
     return torch.cat([low + margin, high - margin], dim=-1)
+
+
+def require_inside(fixation: Tensor, height: int, width: int) -> None:
+    """Refuse fixations (rows, 2) beyond an image, as swapped x and y often are."""
+    outside = ((fixation < -0.01) | (fixation > fixation.new_tensor([width, height]) + 0.01)).any(1)
+    if outside.any():
+        x, y = fixation[outside][0].tolist()
+        raise InputError(
+            f"The fixation x = {x:g}, y = {y:g} lies outside the image, which is {width} wide and "
+            f"{height} high. Fixations are (x, y) in pixels."
+        )

@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from cortmag.errors import InputError
-from cortmag.ssl.images.decode import _as_rgb
+from cortmag.ssl.images.decode import as_rgb
 from cortmag.ssl.views.scene import Scene
 
 Images: TypeAlias = Tensor | Image.Image | Sequence[Tensor | Image.Image]
@@ -52,7 +52,7 @@ def _as_tensor(images: Any) -> Tensor:
     if isinstance(images, Tensor):
         return images.as_subclass(Tensor)
     if isinstance(images, Image.Image):
-        pixels = torch.from_numpy(np.array(_as_rgb(images))).movedim(-1, 0)
+        pixels = torch.from_numpy(np.array(as_rgb(images))).movedim(-1, 0)
         return pixels[:1] if Image.getmodebase(images.mode) == "L" else pixels
     if isinstance(images, list | tuple) and images:
         tensors = [_as_tensor(image) for image in images]
@@ -92,7 +92,7 @@ def as_share(name: str, value: float, most: float = 1.0) -> float:
 
 def as_points(points: Any, name: str = "fixations") -> Tensor:
     """Points as (N, 2) finite x, y."""
-    tensor = torch.atleast_2d(torch.as_tensor(points, dtype=torch.float32))
+    tensor: Tensor = torch.atleast_2d(torch.as_tensor(points, dtype=torch.float32))
     if tensor.ndim != 2 or tensor.shape[1] != 2 or not tensor.isfinite().all():
         raise InputError(
             f"{name} must be finite x, y pairs of shape (B, 2), but are {tuple(tensor.shape)}"
@@ -135,7 +135,7 @@ def _as_maps(saliency: Any, count: int, aspect: float) -> Tensor:
             f"The saliency maps, of shape {shape}, do not match the images: one is wide and the "
             "other tall. Give maps as (rows, columns)."
         )
-    unusable = ~(maps.amax(dim=(1, 2)) < math.inf)
+    unusable = ~(maps.numpy().max(axis=(1, 2)) < math.inf)
     if unusable.any():
-        raise InputError(f"Saliency map {int(unusable.nonzero()[0])} contains NaN or +inf.")
+        raise InputError(f"Saliency map {unusable.argmax()} contains NaN or +inf.")
     return maps

@@ -142,7 +142,7 @@ class Magnify(Transform):
 
     def _stretch(self, offsets: Tensor, draws: Draws, source: tuple[int, int], way: str) -> Tensor:
         """Scale offsets (rows or 1, N, 2) from the view's centre or the fixation to the other."""
-        self._check(draws, 1)
+        self._check(draws, Scene(1, *source))
         reach = self._reach(draws, *source)[:, None].double().numpy()
         lengths = offsets.norm(dim=-1).double().clamp(min=1e-9).expand(len(reach), -1).numpy()
         stretched = np.empty(lengths.shape)
@@ -183,9 +183,9 @@ class Magnify(Transform):
         x, y = draws["fixation"].float().unbind(1)
         if self.pixels_per_degree is not None:
             return torch.full_like(x, self.pixels_per_degree)
-        return (
-            torch.hypot(x.maximum(width - x), y.maximum(height - y)) * draws["cover"].float().sqrt()
-        )
+        farthest = torch.hypot(x.maximum(width - x), y.maximum(height - y))
+        # sqrt would wake MKL's threads, which then spin on the cores that the kernels need.
+        return farthest / draws["cover"].float().rsqrt()
 
     def _draw(
         self, scene: Scene, views: int, generator: torch.Generator | None, earlier: Draws
@@ -198,8 +198,8 @@ class Magnify(Transform):
         }
         return {name: draws[name] for name in self.draw_shapes}
 
-    def _check(self, draws: Draws, count: int) -> None:
-        super()._check(draws, count)
+    def _check(self, draws: Draws, scene: Scene) -> None:
+        super()._check(draws, scene)
         if "cover" in self.draw_shapes:
             per_view("cover", draws["cover"], len(draws["cover"]))
         if ((draws["map"] < 0) | (draws["map"] >= len(self.maps))).any():

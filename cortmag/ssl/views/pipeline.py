@@ -1,5 +1,6 @@
 """Transforms fused into a pipeline that makes several views of each image."""
 
+from inspect import signature
 from typing import Any, Literal
 
 import torch
@@ -72,9 +73,9 @@ class Views(Transform):
             draws |= step._draw(scene, views, generator, draws)
         return draws
 
-    def _check(self, draws: Draws, count: int) -> None:
+    def _check(self, draws: Draws, scene: Scene) -> None:
         for step in self.steps:
-            step._check(draws, count)
+            step._check(draws, scene)
 
     def _define(self, images: Tensor, draws: Draws) -> Tensor:
         for step in self.steps:
@@ -114,7 +115,10 @@ def simclr_views(
     >>> first.shape, first.dtype
     (torch.Size([8, 3, 96, 96]), torch.float32)
     """
-    require_choice("view", view, ("magnify", "crop", "foveal-blur"))
+    main_steps = {"magnify": Magnify, "crop": ResizedCrop, "foveal-blur": FovealBlur}
+    require_choice("view", view, main_steps)
+    for option in options:
+        require_choice(f'option of "{view}" views', option, signature(main_steps[view]).parameters)
     if view == "magnify":
         return Views(ColorChanges(), Magnify(size=size, **options), Flip(), count=count)
     if view == "crop":

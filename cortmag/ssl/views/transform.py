@@ -80,7 +80,7 @@ class Transform(nn.Module):
         when the images need gradients.
         """
         batch, _ = as_batch(images)
-        self._check(draws, len(batch))
+        self._check(draws, describe(batch))
         return self._render(batch, draws, backend)
 
     def define(self, images: Tensor, draws: Draws) -> Tensor:
@@ -103,7 +103,8 @@ class Transform(nn.Module):
         self._plan(plan, draws)
         return cpu.render(batch, plan)
 
-    def _check(self, draws: Draws, count: int) -> None:
+    def _check(self, draws: Draws, scene: Scene) -> None:
+        count = scene.count
         rows = max(map(len, draws.values()), default=0)
         for name, shape in self.draw_shapes.items():
             if name not in draws or draws[name].shape != (rows, *shape):

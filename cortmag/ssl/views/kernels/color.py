@@ -1,4 +1,4 @@
-"""Colour jitter and greyscale, on pixels held in registers."""
+"""Colour jitter and greyscale, in place on scratch planes."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import numpy as np
 from cortmag.ssl.views.kernels.lanes import (
     LANES,
     RGB,
+    ZERO,
     Array,
     Lanes,
     absolute,
@@ -19,36 +20,40 @@ from cortmag.ssl.views.kernels.lanes import (
     total,
     where_less,
 )
-from cortmag.ssl.views.kernels.vectors import clamp, keep_first, load_rgb, scaled
+from cortmag.ssl.views.kernels.vectors import clamp, keep_first, load_planes, store_planes
 
 BRIGHTNESS, CONTRAST, SATURATION, HUE = range(4)
 LUMA = (0.2989, 0.587, 0.114)
+# Every step runs over this many pixels before the next does, so that they stay in the L1 cache.
+_STRIP = 48 * LANES
 
 
 class ColorPlan(NamedTuple):
-    """Per view: the jitter's order and factors (rows, 4), and whether it and greyscale apply."""
+    """Per view: the jitter's order and factors (rows, 4), and whether it and greyscale apply.
+
+    `luma` weighs the three planes, which are equal for a grey image.
+    """
 
     order: Array
     factors: Array
     jitter: Array
     grey: Array
-
-
-class Color(NamedTuple):
-    """The colour changes of one view, ready to apply to pixels of `unit` full range."""
-
-    order: Array
-    factors: Array
-    steps: int
-    grey: bool
-    unit: np.float32
-    luma: tuple[np.float32, np.float32, np.float32]
-    mean: np.float32
+    luma: tuple[np.float32, ...]
 
 
 @inlined
-def _luma(rgb: RGB, color: Color) -> Lanes:
-    return rgb[0] * color.luma[0] + rgb[1] * color.luma[1] + rgb[2] * color.luma[2]
+def _luma(rgb: RGB, weights: tuple[np.float32, ...]) -> Lanes:
+    return rgb[0] * weights[0] + rgb[1] * weights[1] + rgb[2] * weights[2]
+
+
+@inlined
+def _blend(rgb: RGB, factor: np.float32, base: Lanes) -> RGB:
+    base *= np.float32(1) - factor
+    return (
+        clamp(rgb[0] * factor + base, 0, 1),
+        clamp(rgb[1] * factor + base, 0, 1),
+        clamp(rgb[2] * factor + base, 0, 1),
+    )
 
 
 @inlined
@@ -67,59 +72,56 @@ def _rotate_hue(rgb: RGB, turns: np.float32) -> RGB:
     )
 
 
-@inlined
-def _jitter(rgb: RGB, color: Color, steps: int) -> RGB:
-    rgb = scaled(rgb, color.unit)
-    for slot in range(steps):
-        step = color.order[slot]
-        factor = color.factors[step]
-        if step == HUE:
-            rgb = _rotate_hue(rgb, factor)
-        elif step == BRIGHTNESS:
-            rgb = scaled(rgb, factor)
-            rgb = minimum(rgb[0], 1), minimum(rgb[1], 1), minimum(rgb[2], 1)
-        else:
-            base = _luma(rgb, color) if step == SATURATION else fill(color.mean)
-            base *= np.float32(1) - factor
-            rgb = (
-                clamp(rgb[0] * factor + base, 0, 1),
-                clamp(rgb[1] * factor + base, 0, 1),
-                clamp(rgb[2] * factor + base, 0, 1),
-            )
-    return rgb
-
-
-@inlined
-def recolor(rgb: RGB, color: Color) -> RGB:
-    """Pixels after all of a view's colour changes, in [0, 1]."""
-    rgb = _jitter(rgb, color, color.steps)
-    if color.grey:
-        luma = _luma(rgb, color)
-        return luma, luma, luma
-    return rgb
+@kernel
+def _jitter(
+    planes: Array, start: int, stop: int, steps: Array, plan: ColorPlan, row: int, mean: np.float32
+) -> None:
+    for first in range(start, stop, _STRIP):
+        places = range(first, min(first + _STRIP, stop), LANES)
+        for step in steps:
+            factor = plan.factors[row, step]
+            if step == HUE:
+                for at in places:
+                    store_planes(planes, at, _rotate_hue(load_planes(planes, at), factor))
+            elif step == SATURATION:
+                for at in places:
+                    rgb = load_planes(planes, at)
+                    store_planes(planes, at, _blend(rgb, factor, _luma(rgb, plan.luma)))
+            else:
+                base = fill(mean if step == CONTRAST else 0)
+                for at in places:
+                    store_planes(planes, at, _blend(load_planes(planes, at), factor, base))
 
 
 @kernel
-def prepare_color(
-    plan: ColorPlan, row: int, image: Array, width: int, unit: float, is_rgb: bool
-) -> Color:
-    """Read a view's draws, and find the mean luma that its contrast step will meet."""
-    red, green, blue = LUMA if is_rgb else (1.0, 0.0, 0.0)
-    luma = np.float32(red), np.float32(green), np.float32(blue)
-    steps = 4 if plan.jitter[row] else 0
-    order, factors, grey = plan.order[row], plan.factors[row], plan.grey[row]
-    color = Color(order, factors, steps, grey, np.float32(unit), luma, np.float32(0))
-    if steps == 0:
-        return color
-    earlier = 0
-    while order[earlier] != CONTRAST:
-        earlier += 1
-    sum_of_rows = 0.0
-    for y in range(image.shape[1]):
+def _mean_luma(planes: Array, width: int, weights: tuple[np.float32, ...]) -> np.float32:
+    _, height, stride = planes.shape
+    whole, sum_of_rows = width // LANES * LANES, 0.0
+    for start in range(0, height * stride, stride):
         sums = fill(0)
-        for x in range(0, width, LANES):
-            lumas = _luma(_jitter(load_rgb(image, y, x), color, earlier), color)
-            sums += lumas if x + LANES <= width else keep_first(lumas, width - x)
+        for at in range(start, start + whole, LANES):
+            sums += _luma(load_planes(planes, at), weights)
+        if whole < width:
+            sums += keep_first(_luma(load_planes(planes, start + whole), weights), width - whole)
         sum_of_rows += total(sums)
-    mean = np.float32(sum_of_rows / (width * image.shape[1]))
-    return Color(order, factors, steps, grey, color.unit, luma, mean)
+    return np.float32(sum_of_rows / (width * height))
+
+
+@kernel
+def recolor(planes: Array, width: int, top: int, bottom: int, plan: ColorPlan, row: int) -> None:
+    """Give rows `top` to `bottom` a view's colours.
+
+    Contrast turns about the whole image's mean, so the steps before it reach every row.
+    """
+    _, height, stride = planes.shape
+    start, stop = top * stride, bottom * stride
+    if plan.jitter[row]:
+        order, slot = plan.order[row], 0
+        while order[slot] != CONTRAST:
+            slot += 1
+        _jitter(planes, ZERO, height * stride, order[:slot], plan, row, np.float32(0))
+        _jitter(planes, start, stop, order[slot:], plan, row, _mean_luma(planes, width, plan.luma))
+    if plan.grey[row]:
+        for at in range(start, stop, LANES):
+            luma = _luma(load_planes(planes, at), plan.luma)
+            store_planes(planes, at, (luma, luma, luma))

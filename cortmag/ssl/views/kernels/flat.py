@@ -3,17 +3,19 @@
 from typing import NamedTuple
 
 from cortmag.ssl.views.kernels.blur import BlurScratch, blur_foveally, blur_scratch, blur_uniformly
-from cortmag.ssl.views.kernels.color import ColorPlan, prepare_color, recolor
+from cortmag.ssl.views.kernels.color import ColorPlan, recolor
 from cortmag.ssl.views.kernels.lanes import (
     LANES,
+    ZERO,
     Array,
     aligned_zeros,
+    entry_point,
     kernel,
     reverse,
     whole_lanes,
 )
 from cortmag.ssl.views.kernels.resample import ResampleScratch, resample, resample_scratch
-from cortmag.ssl.views.kernels.vectors import load_planes, load_rgb, store_planes, store_view
+from cortmag.ssl.views.kernels.vectors import load_planes, load_rows, store_view
 
 
 class FlatPlan(NamedTuple):
@@ -60,7 +62,7 @@ def _finish(planes: Array, flip: bool, view: Array) -> None:
             store_view(view, at, height * width - at, rgb)
 
 
-@kernel
+@entry_point
 def render_flat(
     images: Array,
     unit: float,
@@ -72,20 +74,15 @@ def render_flat(
     stop: int,
 ) -> None:
     """Make views `start` to `stop`. Rows wrap around `images` and `views`."""
-    _, channels, height, width = views.shape
+    top, height, width = ZERO, views.shape[2], views.shape[3]
     for row in range(start, stop):
         image = images[row % len(images)]
         planes, spare = scratch.planes[:3], scratch.planes[3:]
-        stride = planes.shape[2]
         if len(plan.box):
-            resample(image, plan.box[row], scratch.resample, planes, width)
+            resample(image, unit, plan.box[row], scratch.resample, planes, width)
         else:
-            for y in range(height):
-                for x in range(0, width, LANES):
-                    store_planes(planes, y * stride + x, load_rgb(image, y, x))
-        color = prepare_color(colors, row, planes, width, unit, channels == 3)
-        for at in range(0, height * stride, LANES):
-            store_planes(planes, at, recolor(load_planes(planes, at), color))
+            load_rows(image, unit, top, height, planes)
+        recolor(planes, width, top, height, colors, row)
         if len(plan.sigma):
             blur_uniformly(planes, width, plan.sigma[row], plan.radius, scratch.blur, spare)
             planes, spare = spare, planes

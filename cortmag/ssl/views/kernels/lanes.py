@@ -17,6 +17,8 @@ from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import DTypeLike, NDArray
 
 LANES = 16
+# For a literal 0, numba would compile the function that it is passed to once more.
+ZERO = cast(int, np.intp(0))
 Lanes: TypeAlias = Any
 RGB: TypeAlias = tuple[Lanes, Lanes, Lanes]
 Array: TypeAlias = NDArray[Any]
@@ -25,17 +27,22 @@ F = TypeVar("F", bound=Callable[..., Any])
 _INT, _FLOAT = ir.IntType(32), ir.FloatType()
 _INTS, _FLOATS = ir.VectorType(_INT, LANES), ir.VectorType(_FLOAT, LANES)
 # Kernels allocate nothing, so they can do without reference counts, which threads contend for.
-_OPTIONS = {"nogil": True, "cache": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def entry_point(function: F) -> F:
+    """Compile a function for Python to call, and keep it on disk."""
+    return cast(F, numba.njit(cache=True, **_OPTIONS)(function))
 
 
 def kernel(function: F) -> F:
-    """Compile a function once and keep it on disk."""
-    return cast(F, numba.njit(**_OPTIONS)(function))
+    """Compile a function for other compiled functions to call."""
+    return cast(F, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def inlined(function: F) -> F:
     """Compile a function into its callers, so that lanes stay in registers."""
-    return cast(F, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return cast(F, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def aligned_zeros(*shape: int, dtype: DTypeLike = np.float32) -> Array:
@@ -164,11 +171,14 @@ def _vector_at(builder: Any, data: Any, at: Any, width: int = LANES) -> Any:
     return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
 
 
+def _as_floats(builder: Any, values: Any) -> Any:
+    return values if values.type == _FLOATS else builder.uitofp(values, _FLOATS)
+
+
 @_operation(_LANES, types.Array, types.intp)
 def load(builder: Any, data: Any, at: Any) -> Any:
     """The uint8 or float32 values from flat position `at` of a contiguous array."""
-    values = builder.load(_vector_at(builder, data, at), align=1)
-    return values if values.type == _FLOATS else builder.uitofp(values, _FLOATS)
+    return _as_floats(builder, builder.load(_vector_at(builder, data, at), align=1))
 
 
 @_operation(types.none, types.Array, types.intp, _LANES)
@@ -177,16 +187,25 @@ def store(builder: Any, data: Any, at: Any, values: Any) -> None:
     builder.store(values, _vector_at(builder, data, at), align=1)
 
 
-@_operation(_LANES, _LANES, types.intp, types.float32)
-def with_lane(builder: Any, values: Any, lane: Any, value: Any) -> Any:
-    """`values` with one lane replaced."""
-    return builder.insert_element(values, value, lane)
+def _first_lanes(builder: Any, count: Any) -> Any:
+    lanes = ir.VectorType(count.type, LANES)(list(range(LANES)))
+    return builder.icmp_signed("<", lanes, _splat(builder, count))
 
 
-@_operation(types.float32, _LANES, types.intp)
-def lane_of(builder: Any, values: Any, lane: Any) -> Any:
-    """One lane of `values`."""
-    return builder.extract_element(values, lane)
+@_operation(_LANES, types.Array, types.intp, types.intp)
+def load_first(builder: Any, data: Any, at: Any, count: Any) -> Any:
+    """Like `load`, but reading only `count` values. The other lanes are zero."""
+    kind = ir.VectorType(data.type.pointee, LANES)
+    name = f"llvm.masked.load.v{LANES}{'f32' if kind == _FLOATS else 'i8'}.p0"
+    where = _vector_at(builder, data, at), _INT(1), _first_lanes(builder, count)
+    return _as_floats(builder, _call(builder, name, kind, *where, kind(None)))
+
+
+@_operation(types.none, types.Array, types.intp, types.intp, _LANES)
+def store_first(builder: Any, data: Any, at: Any, count: Any, values: Any) -> None:
+    """Like `store`, but writing only `count` values."""
+    where = _vector_at(builder, data, at), _INT(1), _first_lanes(builder, count)
+    _call(builder, f"llvm.masked.store.v{LANES}f32.p0", ir.VoidType(), values, *where)
 
 
 def _transpose(builder: Any, vectors: Sequence[Any]) -> list[Any]:

@@ -24,7 +24,7 @@ from cortmag.ssl.views.kernels.lanes import (
     where_less,
     whole_lanes,
 )
-from cortmag.ssl.views.kernels.vectors import black, load_rgb, plus, store_planes
+from cortmag.ssl.views.kernels.vectors import black, load_rgb, plus, scaled, store_planes
 
 
 class Filter(NamedTuple):
@@ -76,7 +76,9 @@ def _design(table: Filter, inputs: int, outputs: int) -> int:
 
 
 @kernel
-def resample(image: Array, box: Array, scratch: ResampleScratch, planes: Array, width: int) -> None:
+def resample(
+    image: Array, unit: float, box: Array, scratch: ResampleScratch, planes: Array, width: int
+) -> None:
     """Resize a box (left, top, right, bottom) into `planes`, of which `width` columns count."""
     left, top, right, bottom = box[0], box[1], box[2], box[3]
     down, across, line = scratch
@@ -88,11 +90,13 @@ def resample(image: Array, box: Array, scratch: ResampleScratch, planes: Array, 
         for x in range(left, right, LANES):
             rgb = black()
             for tap in range(min(taps_down, bottom - first)):
-                rgb = plus(rgb, load_rgb(image, first + tap, x), down.weights[tap, y])
+                rgb = plus(
+                    rgb, load_rgb(image, (first + tap) * image.shape[2] + x), down.weights[tap, y]
+                )
             store_pixels(line, x - left, rgb[0], rgb[1], rgb[2])
         for x in range(0, width, LANES):
             rgb = black()
             for tap in range(taps_across):
                 weight = load(across.weights, tap * stride + x)
                 rgb = plus(rgb, gather_pixels(line, across.places, x, tap), weight)
-            store_planes(planes, y * stride + x, rgb)
+            store_planes(planes, y * stride + x, scaled(rgb, unit))

@@ -7,6 +7,7 @@ from cortmag.ssl.views.kernels.lanes import (
     Array,
     Lanes,
     aligned_zeros,
+    entry_point,
     fill,
     floor,
     inlined,
@@ -93,10 +94,16 @@ def _invert(weights: Array, uniform: float, low: float, high: float) -> tuple[in
     return found, start + min(share, 0.999) * (stop - start)
 
 
-@kernel
+@entry_point
 def _sample(
-    maps: Array, boxes: Array, sharpness: float, points: Array, cells: Array, inside: Array, rows: Array
-) -> int:  # fmt: skip
+    maps: Array,
+    boxes: Array,
+    sharpness: float,
+    points: Array,
+    cells: Array,
+    inside: Array,
+    rows: Array,
+) -> int:
     count, height, width = maps.shape
     for image in range(count):
         for view in range(len(boxes)):

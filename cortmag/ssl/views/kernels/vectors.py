@@ -8,14 +8,14 @@ from cortmag.ssl.views.kernels.lanes import (
     fill,
     inlined,
     kernel,
-    lane_of,
     load,
+    load_first,
     maximum,
     minimum,
     positions,
     store,
+    store_first,
     where_less,
-    with_lane,
 )
 
 
@@ -34,26 +34,27 @@ def load_within(array: Array, at: int) -> Lanes:
     """Load lanes without reading past the array's end. Lanes beyond it are zero."""
     if at + LANES <= array.size:
         return load(array, at)
-    values = fill(0)
-    for lane in range(array.size - at):
-        values = with_lane(values, lane, array.flat[at + lane])
-    return values
+    return load_first(array, at, array.size - at)
 
 
 @inlined
-def load_rgb(image: Array, y: int, x: int) -> RGB:
-    """Pixels of an image (channels, height, stride). A grey one gives its plane three times."""
-    at = y * image.shape[2] + x
+def load_rgb(image: Array, at: int) -> RGB:
+    """Pixels of an image (channels, height, width). A grey one gives its plane three times."""
     plane = image.shape[1] * image.shape[2] if len(image) == 3 else 0
     if at + 2 * plane + LANES <= image.size:
         return load(image, at), load(image, at + plane), load(image, at + 2 * plane)
-    return _load_last_rgb(image, at, plane)
+    count = image.size - 2 * plane - at
+    red, green = load_first(image, at, count), load_first(image, at + plane, count)
+    return red, green, load_first(image, at + 2 * plane, count)
 
 
 @kernel
-def _load_last_rgb(image: Array, at: int, plane: int) -> RGB:
-    red, green = load_within(image, at), load_within(image, at + plane)
-    return red, green, load_within(image, at + 2 * plane)
+def load_rows(image: Array, unit: float, top: int, bottom: int, planes: Array) -> None:
+    """Copy rows of an image, whose values are in steps of `unit`, into scratch planes."""
+    width, stride, factor = image.shape[2], planes.shape[2], fill(unit)
+    for y in range(top, bottom):
+        for x in range(0, width, LANES):
+            store_planes(planes, y * stride + x, scaled(load_rgb(image, y * width + x), factor))
 
 
 @inlined
@@ -75,20 +76,13 @@ def store_planes(planes: Array, at: int, rgb: RGB) -> None:
 def store_view(view: Array, at: int, count: int, rgb: RGB) -> None:
     """Write up to `count` finished pixels to a grey or colour view, which has no padding."""
     rgb = minimum(rgb[0], 1), minimum(rgb[1], 1), minimum(rgb[2], 1)
-    if count < LANES:
-        _store_last(view, at, count, rgb)
-    elif len(view) == 3:
+    if count >= LANES and len(view) == 3:
         store_planes(view, at, rgb)
-    else:
-        store(view, at, rgb[0])
-
-
-@kernel
-def _store_last(view: Array, at: int, count: int, rgb: RGB) -> None:
-    for channel in range(len(view)):
-        plane = view[channel]
-        for lane in range(count):
-            plane.flat[at + lane] = lane_of(rgb[channel], lane)
+        return
+    store_first(view, at, count, rgb[0])
+    if len(view) == 3:
+        store_first(view, at + view[0].size, count, rgb[1])
+        store_first(view, at + 2 * view[0].size, count, rgb[2])
 
 
 @inlined

@@ -5,14 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cortmag.ssl.views.kernels.color import Color, ColorPlan, prepare_color, recolor
+from cortmag.ssl.views.kernels.color import ColorPlan, recolor
 from cortmag.ssl.views.kernels.lanes import (
     LANES,
     RGB,
+    ZERO,
     Array,
     Lanes,
     absolute,
     aligned_zeros,
+    entry_point,
     floor,
     gather_pixels,
     inlined,
@@ -32,7 +34,7 @@ from cortmag.ssl.views.kernels.vectors import (
     clamp,
     keep_first,
     load_planes,
-    load_rgb,
+    load_rows,
     load_within,
     plus,
     scaled,
@@ -62,6 +64,7 @@ class WarpPlan(NamedTuple):
 class WarpScratch(NamedTuple):
     """One thread's working memory."""
 
+    planes: Array
     pyramid: Array
     sums: Array
     places: Array
@@ -72,6 +75,7 @@ def warp_scratch(source: Size, view: Size, levels: int) -> WarpScratch:
     """Working memory for one image of this size, with `levels` resolutions of it."""
     height, width = source
     return WarpScratch(
+        planes=aligned_zeros(3, height, whole_lanes(width)),
         pyramid=aligned_zeros(levels, TOP + height + 2, LEFT + whole_lanes(width) + LANES + 4, 4),
         sums=aligned_zeros(3, 1, whole_lanes(view[0] * view[1]) if levels > 1 else 0),
         places=aligned_zeros(CHUNK, dtype=np.uint32),
@@ -112,24 +116,18 @@ def _put(pixels: Array, y: int, x: int, width: int, rgb: RGB) -> None:
 
 
 @kernel
-def _color_seen(
-    image: Array,
-    color: Color,
-    pixels: Array,
-    fixation: Array,
-    half_width: float,
-    half_height: float,
-) -> None:
-    """Fill the scratch image, but only where the view will sample it."""
-    _, height, width = image.shape
-    left, right = max(0.0, fixation[0] - half_width - 1), min(width, fixation[0] + half_width + 2)
-    top, bottom = (
-        max(0.0, fixation[1] - half_height - 1),
-        min(height, fixation[1] + half_height + 2),
+def _interleave(planes: Array, width: int, rows: Size, columns: Size, pixels: Array) -> None:
+    for y in range(*rows):
+        for x in range(columns[0] // LANES * LANES, columns[1], LANES):
+            _put(pixels, y, x, width, load_planes(planes, y * planes.shape[2] + x))
+
+
+@kernel
+def _seen(centre: float, reach: float, length: int) -> Size:
+    """The pixels along an axis that samples within this reach can touch."""
+    return int(min(max(centre - reach - 1, 0), length)), int(
+        min(max(centre + reach + 2, 0), length)
     )
-    for y in range(int(top), int(bottom)):
-        for x in range(int(left) // 4 * 4, int(right), LANES):
-            _put(pixels, y, x, width, recolor(load_rgb(image, y, x), color))
 
 
 @kernel
@@ -172,7 +170,7 @@ def _sample(
 ) -> None:
     area, pixels = view.shape[1] * view.shape[2], scratch.pyramid[0]
     for start in range(0, area, CHUNK):
-        _locate_chunk(plan, row, flip, scratch, start, 0, size)
+        _locate_chunk(plan, row, flip, scratch, start, ZERO, size)
         for at in range(start, min(start + CHUNK, area), LANES):
             store_view(view, at, area - at, _bilinear(pixels, scratch, at - start))
 
@@ -205,6 +203,23 @@ def _sample_antialiased(
 
 
 @kernel
+def _prepare(
+    image: Array,
+    unit: float,
+    colors: ColorPlan,
+    row: int,
+    seen: tuple[Size, Size],
+    scratch: WarpScratch,
+) -> None:
+    """Fill the scratch image with a view's colours, but only where the view will sample it."""
+    (_, height, width), (top, bottom) = image.shape, seen[0]
+    first, last = (0, height) if colors.jitter[row] else (top, bottom)
+    load_rows(image, unit, first, last, scratch.planes)
+    recolor(scratch.planes, width, top, bottom, colors, row)
+    _interleave(scratch.planes, width, seen[0], seen[1], scratch.pyramid[0])
+
+
+@entry_point
 def render_warped(
     images: Array,
     unit: float,
@@ -217,15 +232,15 @@ def render_warped(
     stop: int,
 ) -> None:
     """Make views `start` to `stop`. Rows wrap around `images` and `views`."""
-    _, channels, height, width = images.shape
+    _, _, height, width = images.shape
+    antialias = len(scratch.pyramid) > 1
     for row in range(start, stop):
-        image, view = images[row % len(images)], views[row % len(views)]
-        color = prepare_color(colors, row, image, width, unit, channels == 3)
-        pixels, fixation = scratch.pyramid[0], plan.fixation[row]
-        if len(scratch.pyramid) > 1:
-            _color_seen(image, color, pixels, fixation, math.inf, math.inf)
+        span, reach = plan.spans[plan.which[row]], math.inf if antialias else plan.reach[row]
+        rows = _seen(plan.fixation[row, 1], reach * span[1], height)
+        columns = _seen(plan.fixation[row, 0], reach * span[0], width)
+        _prepare(images[row % len(images)], unit, colors, row, (rows, columns), scratch)
+        view = views[row % len(views)]
+        if antialias:
             _sample_antialiased(plan, row, flips[row], scratch, (height, width), view)
         else:
-            span, reach = plan.spans[plan.which[row]], float(plan.reach[row])
-            _color_seen(image, color, pixels, fixation, reach * span[0], reach * span[1])
             _sample(plan, row, flips[row], scratch, (height, width), view)
