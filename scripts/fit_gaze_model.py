@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from torchvision.io import decode_image
+from PIL import Image
+from torchvision.transforms.v2.functional import pil_to_tensor
 
 from cortmag.ssl.saliency.density import WEIGHTS_FILE, log_density, map_shape, with_centre_bias
 from cortmag.ssl.saliency.gaze import BACKBONE, PatchTokens, read_out
@@ -32,7 +33,8 @@ def read_data(folder):
     table = pd.read_csv(folder / "fixations.csv")
     images, counts = [], []
     for name, seen in table.groupby("image"):
-        image = decode_image(str(folder / "images" / name), "RGB") / 255
+        with Image.open(folder / "images" / name) as picture:
+            image = pil_to_tensor(picture.convert("RGB")) / 255
         extent = [(0, side) for side in image.shape[1:]]
         images.append(image)
         counts.append(np.histogram2d(seen.y, seen.x, map_shape(image), extent)[0])

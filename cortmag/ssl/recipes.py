@@ -7,6 +7,7 @@ from cortmag.ssl.views.crop import Resize, ResizedCrop
 from cortmag.ssl.views.fixations import Fixations, SaliencyFixations, UniformFixations
 from cortmag.ssl.views.magnify import Magnify
 from cortmag.ssl.views.pipeline import Views
+from cortmag.ssl.views.saccades import SaccadeFixations
 from cortmag.ssl.views.transform import Transform
 
 
@@ -42,11 +43,15 @@ def spatial_steps(settings: Settings) -> list[Transform]:
     return [frame, FovealBlur(settings.fovea_area, fixations=fixations)]
 
 
+def without_saliency(settings: Settings) -> Settings:
+    """The same run, with uniform fixations wherever it follows saliency."""
+    placement = "flat" if settings.crop_placement in ("saliency", "saccades") else settings.crop
+    return settings.model_copy(update={"fixations": "uniform", "crop": placement})
+
+
 def _sampler(name: str, settings: Settings) -> Fixations:
     if name == "saliency":
         return SaliencyFixations(settings.saliency_temperature)
     if name == "saccades":
-        from cortmag.ssl.views.saccades import SaccadeFixations
-
         return SaccadeFixations(temperature=settings.saliency_temperature)
     return UniformFixations()

@@ -42,7 +42,7 @@ class PatchTokens:
         columns = max(1, round(_PATCHES / rows))
         pixels = imagenet_input(images.to(self.device), (rows * _PATCH_PX, columns * _PATCH_PX))
         tokens: Tensor = self.network(pixel_values=pixels).last_hidden_state[:, 1:]
-        return tokens.unflatten(1, (rows, columns))
+        return torch.unflatten(tokens, 1, (rows, columns))
 
 
 def read_out(

@@ -29,7 +29,7 @@ from cortmag.storage import (
 
 _KIND, _VERSION = "saliency", 1
 _BATCH = 32
-_ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".pkl", ".mat", ".h5")
+ARRAY_SUFFIXES = (".npy", ".npz", ".pt", ".pth", ".pkl", ".mat", ".h5")
 
 
 def compute_saliency(
@@ -95,7 +95,7 @@ def load_saliency(
     torch.Size([2, 32, 32])
     """
     path = Path(source).expanduser()
-    if path.suffix.lower() in _ARRAY_SUFFIXES:
+    if path.suffix.lower() in ARRAY_SUFFIXES:
         return _open(path, images)
     model = saliency_model(source)
     out = cache_folder() / "saliency" / f"{digest(_origin(images, model))}.npy"
