@@ -57,12 +57,14 @@ def people(rng, count):
     return pd.concat(table.assign(subject=str(i)) for i, table in enumerate(tables))
 
 
-def surface(rng, per_vertex=True, fill=False, **noise):
-    """A noisy folded V1, written as FreeSurfer files and measured from 0 to 8°."""
+def surface(rng, inner=0, per_vertex=True, fill=False, **noise):
+    """A noisy folded V1, written as FreeSurfer files and measured out to 8°."""
     hemisphere = synthetic_hemisphere(V1, seed=rng.integers(2**32), **noise)
     with tempfile.TemporaryDirectory() as folder:
         inputs = hemisphere.write_freesurfer(folder, "lh")
-        table = measure(**inputs, min_r2=0.1, ecc_range=(0, 8), per_vertex=per_vertex, fill=fill)
+        table = measure(
+            **inputs, min_r2=0.1, ecc_range=(inner, 8), per_vertex=per_vertex, fill=fill
+        )
     return table.to_dataframe()
 
 
@@ -98,8 +100,9 @@ SCENARIOS = [
     scenario("rings, 2 strays, robust, profile", strays, 200, robust=True),
     scenario("mean of 8 people", partial(people, count=8), 200, intervals="covariance"),
     scenario("surface, 1 mm noise, cumulative, patches", fine_noise, 200),
+    scenario("surface, 1 mm noise, from 0.5°, patches", partial(fine_noise, inner=0.5), 100),
     scenario(
-        "surface, 1 mm noise, bands, patches", fine_noise, 100, bands=[0, 0.5, 1, 2, 3, 4, 6, 7.99]
+        "surface, 1 mm noise, bands, patches", fine_noise, 100, bands=[0, 0.5, 1, 2, 3, 4, 6, 8]
     ),
     scenario(
         "surface, 1 mm noise, band table, profile", partial(fine_noise, per_vertex=False), 200

@@ -122,6 +122,7 @@ def estimate(problem: Problem, method: Method) -> Estimate:
         low, high = centre + best.critical * np.outer([-1, 1], np.linalg.norm(root, axis=1))
     table, curve, log_m, _ = np.split(np.stack([centre, low, high]), sections, axis=1)
     table[:, -1] = np.exp(table[:, -1])
+    table[0, -1] = table[0, -1].round(12)  # So that equal ratios compare equal between groups.
     error = np.linalg.norm(root[: len(names)], axis=1) * [*np.ones(len(names) - 1), table[0, -1]]
     identified = _close_intervals(problem, best, names, method.intervals == "profile", table[1:])
     log_covariance = np.full((len(names), len(names)), np.nan)

@@ -15,6 +15,8 @@ from cortmag.retinotopy.tables.bands import area_between
 MIN_PEOPLE = 5
 # The side of the cubes that cut the cortex into patches. Errors must be correlated over less.
 PATCH_MM = 12.0
+# About a third of a millimetre of cortex, in units of log eccentricity.
+_LEAST_WINDOW = 0.02
 
 
 def pools_people(data: Observations) -> bool:
@@ -72,22 +74,21 @@ def _patch_deviations(
             f"it covers too few patches of {PATCH_MM:g} mm to resample. Fit a table of bands"
         )
     level = np.log(vertices.eccentricity + 1)  # Roughly proportional to cortical distance.
-    lower, upper = np.log(data.lower + 1), np.log(data.x + 1)
-    # Nothing can leave the table through its inner end, since nothing can enter there.
-    lower[data.lower <= vertices.eccentricity.min()] = -np.inf
-    basis = _quadratics(vertices.position)
-    effects = []
-    for patch in range(len(sizes)):
-        own = patches.ravel() == patch
+    members = [patches.ravel() == patch for patch in range(len(sizes))]
+    basis, departure = _quadratics(vertices.position), level.copy()
+    for own in members:
         # A smooth map that had seen the patch would have absorbed much of its error.
-        smooth = basis[own] @ np.linalg.lstsq(basis[~own], level[~own], rcond=1e-6)[0]
-        as_is, mirrored = (
-            area_between(levels, vertices.area[own], lower, upper)
-            for levels in (level[own], 2 * smooth - level[own])
-        )
-        effects.append((as_is - mirrored) / 2)
+        departure[own] -= basis[own] @ np.linalg.lstsq(basis[~own], level[~own], rcond=1e-6)[0]
+
+    # The area that a patch carries across an edge is its departure times its area per unit of
+    # level, both taken in a window around the edge. At the table's ends the window is one-sided.
+    edges, reach = np.log([data.lower + 1, data.x + 1]), max(departure.std(), _LEAST_WINDOW)
+    start, end = np.clip([edges - reach, edges + reach], level.min(), level.max())
+    moments = vertices.area * departure
+    carried = np.array([area_between(level[own], moments[own], start, end) for own in members])
+    inner, outer = np.moveaxis(carried / np.maximum(end - start, reach), 1, 0)
     signs = generator.choice([-1.0, 1.0], (count, len(sizes)))
-    return np.asarray(signs @ np.array(effects) * student_factors(dof, count, generator))
+    return np.asarray(signs @ (outer - inner) * student_factors(dof, count, generator))
 
 
 def _quadratics(position: Array) -> Array:
