@@ -1,7 +1,6 @@
 """The `cortmag` command. Each subcommand imports its library code only when it runs."""
 
 import importlib
-import importlib.util
 import sys
 import warnings
 from collections.abc import Sequence
@@ -16,8 +15,7 @@ COMMANDS = ("demo", "fit", "measure", "preview", "saliency", "train", "evaluate"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for _name in COMMANDS:
-    if importlib.util.find_spec(f"cortmag.cli.{_name}"):
-        app.command(_name)(getattr(importlib.import_module(f"cortmag.cli.{_name}"), _name))
+    app.command(_name)(getattr(importlib.import_module(f"cortmag.cli.{_name}"), _name))
 
 
 def _print_version(asked: bool) -> None:

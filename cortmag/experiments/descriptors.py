@@ -10,7 +10,7 @@ import numpy as np
 from cortmag.errors import CortmagWarning
 from cortmag.retinotopy import RadialMap
 from cortmag.settings import Settings
-from cortmag.settings.schema import _OPERATIONAL
+from cortmag.settings.schema import OPERATIONAL
 
 # At a field of 12° this is 2.4°, about the radius of the anatomical fovea.
 _FOVEA = 1 / 5
@@ -72,7 +72,7 @@ def describe_settings(settings: Settings) -> dict[str, Any]:
     used = settings.effective()
     row: dict[str, Any] = {}
     for name, given in settings:
-        if name in _OPERATIONAL or name == "map":
+        if name in OPERATIONAL or name == "map":
             continue
         value = used.get(name, given)
         if isinstance(value, tuple):

@@ -1,19 +1,16 @@
 """What a run reads, and the id that follows from that and its settings."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from cortmag.errors import InputError
-from cortmag.settings import Settings
+from cortmag.settings import Settings, load_settings
 from cortmag.ssl.images import ImageCollection, load_images
+from cortmag.ssl.saliency import SaliencyMaps, load_saliency, saliency_model
+from cortmag.ssl.saliency.store import ARRAY_SUFFIXES
 from cortmag.storage import digest
-
-if TYPE_CHECKING:
-    from cortmag.ssl.saliency import SaliencyMaps
 
 Progress = Callable[[int, int], None]
 
@@ -38,8 +35,6 @@ def load_inputs(settings: Settings, images: ImageCollection, progress: Progress 
     """The images with their saliency maps, which are computed now if they are not cached."""
     if not settings.needs_saliency:
         return Inputs(images, None)
-    from cortmag.ssl.saliency import load_saliency
-
     return Inputs(images, load_saliency(settings.saliency, images.unlabeled, progress=progress))
 
 
@@ -59,7 +54,7 @@ def run_id(settings: Settings, images: ImageCollection | None = None) -> str:
 
 def distinguishing(settings: Settings) -> dict[str, Any]:
     """The settings that matter and are not at their defaults, so later ones orphan no run."""
-    plain = Settings()
+    plain = load_settings()
     defaults = dict(plain) | plain.effective()
     changed = {name: now for name, now in settings.effective().items() if now != defaults[name]}
     if settings.view == "magnify":
@@ -70,11 +65,11 @@ def distinguishing(settings: Settings) -> dict[str, Any]:
 def _content(settings: Settings, images: ImageCollection) -> dict[str, str]:
     content = {"images": images.fingerprint}
     if settings.needs_saliency:
-        from cortmag.ssl.saliency import load_saliency, saliency_model
-
-        # A model goes by its name: its maps take long to make, and differ in rounding by device.
-        if Path(settings.saliency).is_file():
+        # Not by a model's maps, which take long to make and differ in rounding by device.
+        if Path(settings.saliency).suffix.lower() in ARRAY_SUFFIXES:
             content["saliency"] = load_saliency(settings.saliency, images.unlabeled).fingerprint
         else:
-            content["saliency"] = saliency_model(settings.saliency).name
+            model = saliency_model(settings.saliency)
+            is_file = Path(settings.saliency).suffix.lower() == ".onnx"
+            content["saliency"] = model.version if is_file else model.name
     return content

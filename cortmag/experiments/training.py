@@ -29,6 +29,7 @@ from cortmag.experiments.trainer import Trainer
 from cortmag.settings import Settings
 from cortmag.ssl.devices import choose_device
 from cortmag.ssl.distributed import Team, join_team
+from cortmag.ssl.recipes import without_saliency
 from cortmag.storage import PathLike
 
 _OUTPUTS = ("checkpoint.pt", "encoder.pt", "metrics.jsonl", "results.nc", "sweep.json")
@@ -85,8 +86,7 @@ def estimate_seconds(settings: Settings) -> float:
     device = choose_device(settings.device)
     images = load_run_images(settings)
     # Saliency maps could take hours to make, and sampling from them costs next to nothing.
-    placement = "flat" if settings.crop_placement in ("saliency", "saccades") else settings.crop
-    plain = settings.model_copy(update={"fixations": "uniform", "crop": placement})
+    plain = without_saliency(settings)
     with _using(device):
         trainer, times = Trainer(plain, Inputs(images, None), device, Team()), []
         for batch in trainer.batches.between(0, 30 if device.type == "cuda" else 3):

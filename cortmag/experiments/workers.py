@@ -51,7 +51,7 @@ def run_cells(
         if count <= 1:
             yield from ((index, run_cell(cell, sweep)) for index, cell in cells.items())
         else:
-            yield from _run_in_processes(cells, sweep, count, gpus)
+            yield from _run_in_processes(cells, sweep, count, gpus, torch.get_num_threads())
 
 
 def _default_workers(cells: Mapping[int, Cell]) -> int:
@@ -82,9 +82,9 @@ class _Worker:
 
 
 def _run_in_processes(
-    cells: Mapping[int, Cell], sweep: Path, count: int, gpus: int
+    cells: Mapping[int, Cell], sweep: Path, count: int, gpus: int, most_threads: int
 ) -> Iterator[tuple[int, str]]:
-    waiting, threads = deque(cells), max(1, _cores() // count)
+    waiting, threads = deque(cells), max(1, min(_cores() // count, most_threads))
     workers: dict[int, _Worker] = {}
     busy: dict[int, int] = {}
     try:

@@ -1,1 +1,48 @@
-"""Figures: labelled data in, matplotlib figures out."""
+"""Labelled data in, matplotlib figures out."""
+
+from typing import TYPE_CHECKING
+
+from cortmag.lazy import on_first_use
+
+__all__ = [
+    "Panel",
+    "plot_evaluations",
+    "plot_fit",
+    "plot_learning_curves",
+    "plot_panels",
+    "plot_physiology",
+    "plot_preview",
+    "plot_published_table",
+    "plot_scores",
+    "plot_temperatures",
+    "save_figure",
+    "write_report",
+]
+
+if TYPE_CHECKING:
+    from cortmag.plots.learning import plot_learning_curves
+    from cortmag.plots.paper import plot_published_table, plot_temperatures
+    from cortmag.plots.physiology import plot_physiology
+    from cortmag.plots.report import write_report
+    from cortmag.plots.retinotopy import plot_fit
+    from cortmag.plots.scores import plot_evaluations, plot_scores
+    from cortmag.plots.style import save_figure
+    from cortmag.plots.views import Panel, plot_panels, plot_preview
+else:
+    __getattr__, __dir__ = on_first_use(
+        __name__,
+        {
+            "Panel": "views",
+            "plot_evaluations": "scores",
+            "plot_fit": "retinotopy",
+            "plot_learning_curves": "learning",
+            "plot_panels": "views",
+            "plot_physiology": "physiology",
+            "plot_preview": "views",
+            "plot_published_table": "paper",
+            "plot_scores": "scores",
+            "plot_temperatures": "paper",
+            "save_figure": "style",
+            "write_report": "report",
+        },
+    )

@@ -57,7 +57,7 @@ Maps = Annotated[
 ]
 
 _MAGNIFY_ONLY = {"map", "field_deg", "extent", "cover", "match_area", "antialias"}
-_OPERATIONAL = {"device", "compile", "checkpoint_seconds", "tensorboard"}
+OPERATIONAL = {"device", "compile", "checkpoint_seconds", "tensorboard"}
 
 
 class Settings(BaseModel):
@@ -79,7 +79,7 @@ class Settings(BaseModel):
     size: Pixels = Field(96, description="Side of a view, px")
     views_per_image: int = Field(2, ge=2, le=16, description="Views of each image in a batch")
     map: Maps = Field(
-        default="paper",  # type: ignore[assignment]
+        default="paper",
         validate_default=True,
         description="Radial map; of several, each view draws one",
     )
@@ -159,7 +159,7 @@ class Settings(BaseModel):
 
         A crop run has no `cover`, say, and no run has a `device`.
         """
-        unused = set(_OPERATIONAL)
+        unused = set(OPERATIONAL)
         if self.view != "magnify":
             unused |= _MAGNIFY_ONLY
         if self.view != "foveal-blur":

@@ -1,6 +1,9 @@
-"""Self-supervised learning: views, saliency, images, encoders, the loss and probes."""
+"""Self-supervised learning: views, saliency, images, encoders and the loss."""
 
+from cortmag.ssl.encoders import make_encoder
 from cortmag.ssl.images import ImageCollection, ImageSet, load_images
+from cortmag.ssl.loss import nt_xent
+from cortmag.ssl.saliency import SaliencyMaps, compute_saliency, load_saliency, saliency_model
 from cortmag.ssl.views.blur import FovealBlur, UniformBlur, foveal_belts
 from cortmag.ssl.views.color import ColorChanges, Flip
 from cortmag.ssl.views.crop import Resize, ResizedCrop
@@ -8,3 +11,37 @@ from cortmag.ssl.views.fixations import SaliencyFixations, UniformFixations
 from cortmag.ssl.views.functions import foveal_blur, magnify
 from cortmag.ssl.views.magnify import Magnify
 from cortmag.ssl.views.pipeline import Views, simclr_views
+from cortmag.ssl.views.preview import preview
+from cortmag.ssl.views.recorded import RecordedFixations
+from cortmag.ssl.views.saccades import SaccadeFixations
+from cortmag.ssl.views.transform import Transform
+
+__all__ = [
+    "ColorChanges",
+    "Flip",
+    "FovealBlur",
+    "ImageCollection",
+    "ImageSet",
+    "Magnify",
+    "RecordedFixations",
+    "Resize",
+    "ResizedCrop",
+    "SaccadeFixations",
+    "SaliencyFixations",
+    "SaliencyMaps",
+    "Transform",
+    "UniformBlur",
+    "UniformFixations",
+    "Views",
+    "compute_saliency",
+    "foveal_belts",
+    "foveal_blur",
+    "load_images",
+    "load_saliency",
+    "magnify",
+    "make_encoder",
+    "nt_xent",
+    "preview",
+    "saliency_model",
+    "simclr_views",
+]

@@ -1,12 +1,9 @@
 """Training batches, each a function of the seed and the step alone."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,11 +12,9 @@ from torch import Tensor
 from cortmag.ssl.devices import send
 from cortmag.ssl.distributed import Team
 from cortmag.ssl.images import ImageSet
+from cortmag.ssl.saliency import SaliencyMaps
 from cortmag.ssl.views.pipeline import Views
 from cortmag.ssl.views.scene import Draws, Scene
-
-if TYPE_CHECKING:
-    from cortmag.ssl.saliency import SaliencyMaps
 
 _PREFETCHED = 3
 _SHARE_OF_FREE_GPU_MEMORY = 0.4

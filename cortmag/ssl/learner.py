@@ -43,7 +43,7 @@ class Learner:
         self.model = nn.Sequential(encoder, head)
         if team.size > 1 and on_cuda:
             # Statistics of one GPU's share would tell the network which views are pairs.
-            self.model = nn.SyncBatchNorm.convert_sync_batchnorm(self.model)  # type: ignore[assignment]
+            self.model = nn.SyncBatchNorm.convert_sync_batchnorm(self.model)
         self.model.to(device=device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._network: Callable[[Tensor], Tensor] = self.model
         if team.size > 1:

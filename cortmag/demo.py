@@ -1,0 +1,84 @@
+"""The whole line at a small scale, with no download: fit, map, views, training and results."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import xarray as xr
+
+from cortmag import experiments, plots, retinotopy, ssl
+from cortmag.errors import InputError
+from cortmag.settings import load_settings
+from cortmag.storage import PathLike, atomic
+
+_MAP = "fit/maps/observer-BW_inverse-linear.json"
+_STUDY = """\
+# What `cortmag demo` trains. Copy it, change it, and run the copy with `cortmag sweep`.
+
+[base]
+preset = "demo"
+images = {images}
+batch_size = {batch_size}
+
+[conditions."human V1"]
+map = "{map}"
+
+[conditions.crop]
+view = "crop"
+"""
+
+
+def run_demo(
+    out: PathLike, images: PathLike = "synthetic", *, say: Callable[[str], None] = print
+) -> xr.Dataset:
+    """Fit Engel et al.'s measurements of V1, then train through that warp and through crops.
+
+    Running it again in the same folder resumes it.
+
+    Parameters
+    ----------
+    out
+        A new or empty folder. It gets `fit/`, `preview.png`, `runs/`, `report/` and `results.nc`.
+    images
+        Anything that `cortmag.ssl.load_images` takes. By default, generated textures.
+    say
+        Called with a line on each stage.
+    """
+    folder, collection = Path(out), ssl.load_images(images)
+    study = _write_study(folder, images, len(collection.unlabeled))
+
+    say("Fitting the V1 measurements of Engel et al. 1994.")
+    fits = retinotopy.fit("engel1994", ["inverse-linear", "exponential"], by="observer")
+    fits.save(folder / "fit", overwrite=True)
+    plots.save_figure(plots.plot_fit(fits), folder / "fit" / "fits.png")
+
+    radial_map = retinotopy.RadialMap.load(folder / _MAP)
+    say(f"Warping through observer BW's map, of ratio {radial_map.magnification_ratio():.1f}.")
+    shown = ssl.preview(collection.unlabeled.read([0]), ssl.Magnify(radial_map))
+    if collection.is_synthetic:
+        shown.attrs["images"] = "synthetic"
+    plots.save_figure(plots.plot_preview(shown), folder / "preview.png")
+
+    sweep = experiments.plan_sweep(study, folder)
+    for index, cell in enumerate(sweep.cells):
+        say(f'Training "{cell.condition}".')
+        if reason := sweep.run_index(index):
+            raise InputError(reason)
+        say(f"  {cell.folder(folder).summary()}")
+    return plots.write_report(folder).results
+
+
+def _write_study(folder: Path, images: PathLike, count: int) -> Path:
+    source = os.fspath(Path(images).absolute() if Path(images).is_dir() else images)
+    batch_size = min(load_settings(preset="demo").batch_size, max(count, 2))
+    text = _STUDY.format(
+        images=json.dumps(source, ensure_ascii=False), batch_size=batch_size, map=_MAP
+    ).encode()
+    study = folder / "demo.toml"
+    resumes = study.is_file() and study.read_bytes() == text
+    if not resumes and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise InputError(f"{folder} holds other work. Give the demo a new or empty folder.")
+    with atomic(study) as partial:
+        partial.write_bytes(text)
+    return study

@@ -1,0 +1,124 @@
+"""A score against a descriptor of the map, with human maps on the same axis."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from cortmag.plots.scores_style import (
+    GREY,
+    axis_name,
+    captioned_figure,
+    error_bars,
+    plain_log_axis,
+    series_styles,
+    shortened,
+)
+from cortmag.plots.style import COLORS, styled
+
+_MOST_NAMES = 10
+_ORIGINS: dict[str, dict[str, Any]] = {
+    "measured": {"marker": "o", "color": "black"},
+    "published": {"marker": "o", "color": "black", "markerfacecolor": "white"},
+}
+_OTHER_ORIGIN = {"marker": "x", "color": "black"}
+
+
+@styled
+def plot_physiology(relation: xr.Dataset) -> Figure:
+    """Draw what `relate` found: a line for each family of runs, and human maps beneath.
+
+    Where some families vary the map, lone warps that differ in something else are left out.
+    """
+    shown = relation.family.values[(relation.maps > 1).values]
+    if len(shown):
+        crops = (relation.label == relation.baseline).values
+        shown = np.array([*shown, *relation.member_of.values[crops]])
+    else:
+        shown = relation.family.values
+    styles = dict(list(series_styles(shown).items())[: len(COLORS)])
+    caption = "Means with 95 % intervals over seeds, where there are several; bands are the 95 % "
+    caption += f"intervals of the lines. {relation.attrs['scale']}"
+    if hidden := len(set(shown)) - len(styles):
+        caption += f" {hidden} more families are not drawn."
+
+    humans = relation.sizes["human_map"]
+    heights = [3, 0.1 + 0.15 * humans] if humans else [3]
+    figure = captioned_figure(7.2, sum(heights) + 0.6 + 0.16 * len(styles), caption)
+    panels = figure.subplots(len(heights), sharex=True, height_ratios=heights, squeeze=False)[:, 0]
+    keys = [_draw_family(panels[0], relation, name, style) for name, style in styles.items()]
+    _name_points(panels[0], relation.isel(label=np.isin(relation.member_of, list(styles))))
+    names = [_legend_entry(relation, name) for name in styles]
+    figure.legend(keys, names, loc="outside upper center")
+    panels[0].set_ylabel(axis_name(relation.attrs))
+    if humans:
+        _draw_humans(panels[1], relation)
+    if relation.attrs["log"]:
+        plain_log_axis(panels[-1], (1, 2, 3, 5))
+    panels[-1].set_xlabel(axis_name(relation.x.attrs, relation.attrs["descriptor"]))
+    for axes in panels:
+        axes.grid(axis="x", color="0.93")
+        axes.set_axisbelow(True)
+    return figure
+
+
+def _draw_family(axes: Axes, relation: xr.Dataset, name: str, style: dict[str, str]) -> Line2D:
+    points = relation.isel(label=(relation.member_of == name).values)
+    line, color = relation.sel(family=name), style["color"]
+    axes.fill_between(line.line_x, line.line_ci_low, line.line_ci_high, fc=color, alpha=0.13)
+    axes.plot(line.line_x, line.line, color=color, linewidth=1.2)
+    axes.errorbar(points.x, points["mean"], error_bars(points), fmt="none", color=color, lw=1)
+    return axes.plot(points.x, points["mean"], style["marker"], color=color, markersize=4)[0]
+
+
+def _name_points(axes: Axes, points: xr.Dataset) -> None:
+    if points.sizes["label"] > _MOST_NAMES:
+        return
+    points = points.sortby("x")
+    for number, (name, x, y) in enumerate(zip(points.label, points.x, points["mean"], strict=True)):
+        # Neighbours go to opposite sides, so that their names do not collide.
+        side = -1 if number % 2 and number > 1 else 1
+        axes.annotate(
+            shortened(name.item(), 24),
+            (x, y),
+            (3 * side, 2 * side),
+            textcoords="offset points",
+            ha="left" if side > 0 else "right",
+            va="bottom" if side > 0 else "top",
+            size=7,
+            c=GREY,
+        )
+
+
+def _legend_entry(relation: xr.Dataset, name: str) -> str:
+    line = relation.sel(family=name)
+    if line.slope.isnull():
+        return shortened(name)
+    per = "doubling" if relation.attrs["log"] else "unit"
+    return (
+        f"{shortened(name)}:  {line.slope:.3g} [{line.slope_ci_low:.3g}, "
+        f"{line.slope_ci_high:.3g}] per {per}, R² = {line.r_squared:.2f}"
+    )
+
+
+def _draw_humans(axes: Axes, relation: xr.Dataset) -> None:
+    rows = np.arange(relation.sizes["human_map"])
+    for origin in dict.fromkeys(relation.human_origin.values):
+        chosen = (relation.human_origin == origin).values
+        style = _ORIGINS.get(origin, _OTHER_ORIGIN)
+        axes.plot(relation.human_x[chosen], rows[chosen], ls="", ms=4, label=origin, **style)
+    names = [
+        f"{name}, {field:.3g}°" if np.isfinite(field) else f"{name}, no scale"
+        for name, field in zip(
+            relation.human_map.values, relation.human_field_deg.values, strict=True
+        )
+    ]
+    axes.set_yticks(rows, names, size=7.5)
+    axes.set_ylim(len(rows) - 0.4, -0.6)
+    axes.set_title(
+        "Human maps, with the eccentricity at the view's edge", size=8, c=GREY, loc="left"
+    )
+    axes.legend(loc="best", handletextpad=0.1)

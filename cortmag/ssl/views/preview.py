@@ -1,0 +1,77 @@
+"""What a warp does to one image, as labelled data for a figure."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from cortmag.errors import InputError
+from cortmag.ssl.images.decode import open_image
+from cortmag.ssl.views.fixations import require_inside
+from cortmag.ssl.views.inputs import as_batch
+from cortmag.ssl.views.magnify import Magnify
+from cortmag.storage import PathLike
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+_LINES, _POINTS_PER_LINE = 17, 65
+_MOST_VIEWS = 64
+
+
+def preview(
+    image: PathLike | Image.Image | Tensor,
+    warp: Magnify,
+    *,
+    fixation: Any = None,
+    count: int = 4,
+    seed: int = 0,
+) -> "xr.Dataset":
+    """An image, `count` views of it, and where each view's grid of pixels samples it.
+
+    The first view has the middle cover and looks at `fixation` (x, y), by default the image's
+    centre. The others are drawn as in training. `cortmag.plots.plot_preview` draws the result.
+
+    Examples
+    --------
+    >>> shown = preview(torch.rand(3, 60, 80), Magnify("qiu2006", size=32), count=3)
+    >>> shown.views.shape
+    (3, 32, 32, 3)
+    """
+    import xarray as xr
+
+    if not 1 <= count <= _MOST_VIEWS:
+        raise InputError(f"A preview shows 1 to {_MOST_VIEWS} views, not {count}.")
+    if isinstance(image, str | os.PathLike):
+        image = open_image(Path(image)).picture
+    batch = as_batch(image)[0][:1].detach().cpu().expand(-1, 3, -1, -1)
+    height, width = batch.shape[2:]
+    draws = warp.draw(batch, count, generator=torch.Generator().manual_seed(seed))
+    first = warp.at((width / 2, height / 2) if fixation is None else fixation)
+    require_inside(first["fixation"], height, width)
+    draws = {name: torch.cat([first[name], rows[1:]]) for name, rows in draws.items()}
+    views = warp.render(batch, draws)
+
+    mesh = torch.cartesian_prod(
+        torch.linspace(0, 1, _LINES), torch.linspace(0, 1, _POINTS_PER_LINE)
+    )
+    lines = torch.cat([mesh, mesh.flip(1)]) * torch.tensor([views.shape[3], views.shape[2]])
+    grid = warp.to_image(lines, draws, (height, width)).unflatten(1, (2 * _LINES, -1))
+    radial_map, more = warp.maps[0], len(warp.maps) - 1
+    return xr.Dataset(
+        {
+            "image": (("y", "x", "channel"), batch[0].movedim(0, -1).numpy()),
+            "views": (("view", "row", "column", "channel"), views.movedim(1, -1).numpy()),
+            "fixation": (("view", "xy"), draws["fixation"].numpy(), {"units": "px"}),
+            "grid": (("view", "line", "point", "xy"), grid.numpy(), {"units": "px"}),
+            **({"cover": ("view", draws["cover"].numpy())} if "cover" in draws else {}),
+        },
+        attrs={
+            "map": radial_map.name + (f" and {more} more" if more else ""),
+            "origin": radial_map.origin,
+            "magnification_ratio": radial_map.magnification_ratio(warp.extents[0]),
+        },
+    )
