@@ -5,11 +5,15 @@ from __future__ import annotations
 from itertools import combinations_with_replacement
 
 import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import orth
 
 from cortmag.errors import InputError
 from cortmag.retinotopy.fitting.observations import Observations, Vertices
 from cortmag.retinotopy.models import Array
 from cortmag.retinotopy.tables.bands import area_between
+
+Mask = NDArray[np.bool_]
 
 # With fewer people than this, their spread is too poorly known to resample.
 MIN_PEOPLE = 5
@@ -17,6 +21,7 @@ MIN_PEOPLE = 5
 PATCH_MM = 12.0
 # About a third of a millimetre of cortex, in units of log eccentricity.
 _LEAST_WINDOW = 0.02
+_LEAST_UNABSORBED = 0.01
 
 
 def pools_people(data: Observations) -> bool:
@@ -75,10 +80,7 @@ def _patch_deviations(
         )
     level = np.log(vertices.eccentricity + 1)  # Roughly proportional to cortical distance.
     members = [patches.ravel() == patch for patch in range(len(sizes))]
-    basis, departure = _quadratics(vertices.position), level.copy()
-    for own in members:
-        # A smooth map that had seen the patch would have absorbed much of its error.
-        departure[own] -= basis[own] @ np.linalg.lstsq(basis[~own], level[~own], rcond=1e-6)[0]
+    departure = _departures(level, vertices.position, members)
 
     # The area that a patch carries across an edge is its departure times its area per unit of
     # level, both taken in a window around the edge. At the table's ends the window is one-sided.
@@ -89,6 +91,21 @@ def _patch_deviations(
     inner, outer = np.moveaxis(carried / np.maximum(end - start, reach), 1, 0)
     signs = generator.choice([-1.0, 1.0], (count, len(sizes)))
     return np.asarray(signs @ (outer - inner) * student_factors(dof, count, generator))
+
+
+def _departures(level: Array, position: Array, members: list[Mask]) -> Array:
+    """Residuals from a smooth map, with what it absorbed of each patch's error put back.
+
+    This is the bias-reduced linearisation of Bell and McCaffrey (2002). Raw residuals give
+    intervals that are too narrow, and leaving each patch out gives ones that are too wide.
+    """
+    basis = orth(_quadratics(position), rcond=1e-6)
+    departure = level - basis @ (basis.T @ level)
+    for own in members:
+        directions, singular, _ = np.linalg.svd(basis[own], full_matrices=False)
+        gain = np.maximum(1 - singular**2, _LEAST_UNABSORBED) ** -0.5 - 1
+        departure[own] += directions @ (gain * (directions.T @ departure[own]))
+    return np.asarray(departure)
 
 
 def _quadratics(position: Array) -> Array:
