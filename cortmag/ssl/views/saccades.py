@@ -1,7 +1,7 @@
 """Sequences of fixations, in which each depends on those before it."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import ClassVar
 
 import torch
@@ -9,17 +9,22 @@ from torch import Tensor
 
 from cortmag.errors import InputError
 from cortmag.ssl.views.fixations import SaliencyFixations, UniformFixations
+from cortmag.ssl.views.inputs import as_share
 from cortmag.ssl.views.scene import Scene
 
 _GRID = 48
+# length, spread, inhibition, inhibition_radius
+_FITTED_BLIND = (0.96, 2.6, 0.0, 0.22)
+_FITTED_WITH_SALIENCY = (1.0, 1.4, 0.52, 0.22)
 
 
-@dataclass(frozen=True)
 class SaccadeFixations:
     """Each view's fixation is a saccade away from the last view's.
 
     Lengths are shares of the image's side, or of sqrt(width × height) if it is not square. The
-    defaults are what scripts/fit_saccades.py fits to the OSIE eye-tracking data (Xu et al. 2014).
+    defaults are what scripts/fit_saccades.py fits to the OSIE eye-tracking data (Xu et al. 2014),
+    once with saliency and once without. Without it the fitted inhibition is 0, since people's
+    returns to what interests them hide it.
 
     Parameters
     ----------
@@ -39,20 +44,29 @@ class SaccadeFixations:
     torch.Size([3, 8, 2])
     """
 
-    temperature: float | None = None
-    length: float = 0.2
-    spread: float = 0.9
-    inhibition: float = 0.5
-    inhibition_radius: float = 0.05
     independent: ClassVar[bool] = False
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        temperature: float | None = None,
+        *,
+        length: float | None = None,
+        spread: float | None = None,
+        inhibition: float | None = None,
+        inhibition_radius: float | None = None,
+    ) -> None:
+        fitted = _FITTED_BLIND if temperature is None else _FITTED_WITH_SALIENCY
+        given = (length, spread, inhibition, inhibition_radius)
+        self.temperature = temperature
+        self.length, self.spread, self.inhibition, self.inhibition_radius = (
+            default if value is None else value
+            for value, default in zip(given, fitted, strict=True)
+        )
         for name in ("temperature", "length", "spread", "inhibition_radius"):
             value = getattr(self, name)
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be above 0, but is {value}.")
-        if not 0 <= self.inhibition <= 1:
-            raise InputError(f"inhibition must be from 0 to 1, but is {self.inhibition}.")
+        as_share("inhibition", self.inhibition)
 
     @property
     def needs_saliency(self) -> bool:
