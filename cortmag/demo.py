@@ -12,6 +12,8 @@ from cortmag.errors import InputError
 from cortmag.settings import load_settings
 from cortmag.storage import PathLike, atomic
 
+__all__ = ["run_demo"]
+
 _MAP = "fit/maps/observer-BW_inverse-linear.json"
 _STUDY = """\
 # What `cortmag demo` trains. Copy it, change it, and run the copy with `cortmag sweep`.
@@ -55,7 +57,8 @@ def run_demo(
 
     radial_map = retinotopy.RadialMap.load(folder / _MAP)
     say(f"Warping through observer BW's map, of ratio {radial_map.magnification_ratio():.1f}.")
-    shown = ssl.preview(collection.unlabeled.read([0]), ssl.Magnify(radial_map))
+    example = collection.unlabeled.read(slice(4))[-1]
+    shown = ssl.preview(example, ssl.Magnify(radial_map, 224))
     if collection.is_synthetic:
         shown.attrs["images"] = "synthetic"
     plots.save_figure(plots.plot_preview(shown), folder / "preview.png")

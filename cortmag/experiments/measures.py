@@ -31,7 +31,7 @@ SCORES = {
 LEVELS = {
     "n_fixations": "Fixations averaged",
     "probe_px": "Probe input (px)",
-    "saccade_length": "Saccade length (share of the image side)",
+    "saccade_length": "Saccade length (image sides)",
     "noise_sd": "Noise SD",
     "blur_sigma_px": "Blur σ (px)",
     "contrast": "Contrast",

@@ -14,9 +14,16 @@ _ON_A_CPU: dict[str, Any] = {
     # Training views are zoomed in, so whole images match them best at a larger size.
     "probe_size": 64,
 }
+_BRIEFLY = {
+    "images": "synthetic",
+    "learning_rate": 2e-3,
+    "batch_size": 64,
+    "epochs": 8,
+    "probe_every": 2,
+}
 
 PRESETS: dict[str, dict[str, Any]] = {
-    "demo": _ON_A_CPU | {"images": "synthetic", "epochs": 10, "probe_every": 5},
+    "demo": _ON_A_CPU | _BRIEFLY,
     "small": _ON_A_CPU | {"epochs": 16, "probe_every": 8},
     "paper": {"protocol": "paper"},
 }

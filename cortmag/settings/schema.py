@@ -93,7 +93,7 @@ class Settings(BaseModel):
         "uniform", description="Where the warp or the foveal blur looks"
     )
     crop: Literal["standard", "flat", "saliency", "saccades", "none"] | None = Field(
-        None, description="How crops are placed; unset, only crop views crop"
+        None, description="Unset, only crop views crop. The placement"
     )
     crop_area: Shares = Field((0.08, 1.0), description="Range of a crop's share of the image")
     uniform_blur: bool | None = Field(None, description="Gaussian blur; unset, only in crop views")
@@ -110,7 +110,9 @@ class Settings(BaseModel):
     batch_size: int = Field(256, ge=2, description="Images in a step, over all GPUs")
     epochs: Count = Field(100, description="Passes over the unlabeled images")
     seed: int = Field(0, ge=0, lt=2**32, strict=True, description="Seed of every random choice")
-    precision: Literal["auto", "float32"] = Field("auto", description="auto is 16-bit on CUDA")
+    precision: Literal["auto", "float32"] = Field(
+        "auto", description="Arithmetic, where auto is 16-bit on CUDA"
+    )
     probe_every: Count = Field(5, description="Epochs between probes")
     probe_size: Pixels | None = Field(None, description="Probe input, px; unset, by protocol")
 

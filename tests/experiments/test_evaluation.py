@@ -1,6 +1,8 @@
 import shutil
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from cortmag import InputError
 from cortmag.experiments import RunFolder, collect, evaluate, load_results, train
@@ -28,14 +30,18 @@ def test_every_measure_lands_in_the_results_and_agrees_with_the_probe(run, cli):
         assert plain[f"{name}_accuracy"] == plain.test_accuracy
     assert results.blur_accuracy.sel(blur_sigma_px=4) < plain.test_accuracy
     assert results.foveated_accuracy[-1] > results.foveated_accuracy[0]
-    assert 1 > results.saccade_stability[0] > results.saccade_stability[-1] > 0
+    assert ((results.saccade_stability > 0) & (results.saccade_stability < 1)).all()
 
 
-@pytest.mark.parametrize("view", [{"view": "crop"}, {"view": "foveal-blur", "crop": "flat"}])
-def test_other_views_grow_less_alike_with_the_saccade_too(tmp_path, view):
-    folder = evaluate(train(load_settings(**TINY | view), tmp_path).path, ["stability"])
-    scores = [row["score"] for row in folder.evaluations()]
-    assert 1 > scores[0] > scores[-1]
+@pytest.mark.parametrize("view", ["magnify", "crop", "foveal-blur"])
+def test_views_of_blotches_grow_less_alike_with_the_saccade(tmp_path, view):
+    for number, cells in enumerate(np.random.default_rng(0).integers(256, size=(80, 5, 5, 3))):
+        (folder := tmp_path / "images" / str(number % 2)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(cells.astype(np.uint8)).resize((96, 96)).save(folder / f"{number}.png")
+    settings = load_settings(**TINY | {"view": view, "images": tmp_path / "images"})
+    run = evaluate(train(settings, tmp_path / "run").path, ["stability"])
+    short, middling, long = (row["score"] for row in run.evaluations()[::2])
+    assert 1 > short > middling > long
 
 
 def test_a_measure_is_taken_once_for_each_split(run):

@@ -1,7 +1,8 @@
 """Synthetic textures, for trying cortmag without data.
 
-A class is a local pattern, so any crop or fixation shows it. Colour, brightness, contrast,
-orientation, scale and phase are random, so that an untrained network scores poorly.
+A class is a local pattern, so any crop or fixation shows it. Brightness, contrast, orientation,
+scale and phase are random, so that an untrained network scores poorly. The images are grey: given a
+colour for each, SimCLR learns that and nothing else.
 """
 
 from collections.abc import Callable
@@ -18,7 +19,7 @@ Plane = NDArray[np.floating]
 
 DEFAULT_COUNT = 2000
 
-_VERSION = "1"  # Raise it when the pictures change, or caches will keep the old ones.
+_VERSION = "2"  # Raise it when the pictures change, or caches will keep the old ones.
 
 
 def _off(position: Plane) -> Plane:
@@ -68,14 +69,12 @@ def load_synthetic(count: int, size: int, progress: Progress | None) -> ImageCol
 def _draw(pattern: str, size: int, random: np.random.Generator) -> Image.Image:
     x = (np.arange(size, dtype=np.float32) + 0.5) / size - 0.5
     y = x[:, None]
-    periods, angle = random.uniform(4, 6), random.uniform(0, 2 * np.pi)
+    periods, angle = random.uniform(7, 10), random.uniform(0, 2 * np.pi)
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     u = periods * (cos * x + sin * y) + random.random()
     v = periods * (cos * y - sin * x) + random.random()
     figure = np.clip(0.5 + _PATTERNS[pattern](u, v) * size / periods, 0, 1)
 
-    contrast = random.uniform(0.25, 0.6)
-    ground = random.uniform(0, 1 - contrast) + random.uniform(-0.2, 0.2, 3)
-    ink = ground + contrast + random.uniform(-0.15, 0.15, 3)
-    colours = ground + figure[..., None] * (ink - ground)
-    return Image.fromarray(np.rint(255 * colours.clip(0, 1)).astype(np.uint8))
+    contrast = random.uniform(0.3, 0.9)
+    grey = random.uniform(0, 1 - contrast) + contrast * figure
+    return Image.fromarray(np.rint(255 * grey).astype(np.uint8)).convert("RGB")
