@@ -1,6 +1,7 @@
 """The `cortmag` command. Each subcommand imports its library code only when it runs."""
 
 import importlib
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -35,6 +36,9 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake exits 2 with one message and no traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A log file on Windows has no σ, which is no reason to fail after the work is done.
+        sys.stdout.reconfigure(errors="replace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: print(
             f"Warning: {message}", file=sys.stderr

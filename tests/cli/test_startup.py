@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -19,8 +20,9 @@ finally:
 @pytest.mark.parametrize(
     "command", ["--help", "fit engel1994 --model exponential --out fits", "report sweep"]
 )
-def test_only_images_and_networks_load_torch(tmp_path, command):
+def test_it_needs_neither_torch_nor_unicode_output(tmp_path, command):
     copytree(RUN, tmp_path / "sweep")
     arguments = [sys.executable, "-c", WITHOUT_TORCH, *command.split()]
-    ran = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
+    plain = os.environ | {"PYTHONIOENCODING": "ascii"}
+    ran = subprocess.run(arguments, cwd=tmp_path, env=plain, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stderr

@@ -57,11 +57,11 @@ def read_cells(
 
 
 def _with_units(headers: list[str], below: list[Row]) -> list[str] | None:
-    """The headers joined to the row below them, if that row gives every measurement's unit."""
+    """The headers joined to the row below them, if that row holds units and no number."""
     if not below or len(below[0]) < len(headers):
         return None
     joined = [
-        f"{header} {unit}" if recognise(header) else header
+        f"{header} {unit}" if recognise(header) and str(unit).strip("-– ") else header
         for header, unit in zip(headers, below[0], strict=False)
     ]
     columns = [recognise(new) for new, old in zip(joined, headers, strict=True) if new != old]

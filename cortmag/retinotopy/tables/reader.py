@@ -155,7 +155,9 @@ def _clean(
     _refuse_totals(labels, name)
     for header in [header for header in labels if header.lower() == "origin"]:
         stated = {str(text).lower() for text in labels[header].unique()} - {""}
-        if stated and stated <= set(ORIGINS):
+        if stated & set(ORIGINS):
+            for text in sorted(stated):
+                require_choice(f"origin in {name}:", text, ORIGINS)
             # A table is only as real as its least real row.
             attrs["origin"] = max(stated, key=ORIGINS.index)
             del labels[header]

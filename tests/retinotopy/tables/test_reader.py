@@ -195,3 +195,14 @@ def test_bundled_tables(real_data):
     engel = shared[shared.series.str.startswith("engel")]
     np.testing.assert_array_equal(read_table("engel1994").eccentricity_deg, engel.eccentricity_deg)
     np.testing.assert_array_equal(read_table("engel1994").distance_mm, engel.distance_mm)
+
+
+def test_a_row_of_units_may_leave_a_column_out(tmp_path):
+    (tmp_path / "t.csv").write_text("distance,eccentricity_deg\ncm,-\n1,2\n2,4\n")
+    assert read_table(tmp_path / "t.csv").distance_mm.values.tolist() == [10, 20]
+
+
+def test_a_misspelt_origin_never_passes_for_measured(tmp_path):
+    (tmp_path / "t.csv").write_text("distance_mm,ecc,origin\n1,2,synthetic\n2,4,synthetc\n")
+    with pytest.raises(InputError, match='Did you mean "synthetic"'):
+        read_table(tmp_path / "t.csv")
