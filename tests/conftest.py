@@ -8,6 +8,9 @@ import pytest
 from cortmag import CortmagWarning
 from cortmag.cli import main
 
+# Test processes share the cores, where idle OpenMP threads would spin. Torch is not yet loaded.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def real_data():

@@ -29,12 +29,15 @@ class Panel:
         Fixations (N, 2).
     lines
         Lines (lines, points, 2), such as a sampling grid.
+    limits
+        The values at the ends of the colour map. By default the image's least and greatest.
     """
 
     image: ArrayLike
     title: str = ""
     points: ArrayLike | None = None
     lines: ArrayLike | None = None
+    limits: tuple[float, float] | None = None
 
 
 @styled
@@ -98,7 +101,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
     if image.ndim == 3 and len(image) in (1, 3):
         image = np.moveaxis(np.broadcast_to(image, (3, *image.shape[1:])), 0, -1)
     height, width = image.shape[:2]
-    axes.imshow(image, cmap="magma", extent=(0, width, height, 0))
+    axes.imshow(image, cmap="magma", clim=panel.limits, extent=(0, width, height, 0))
     if panel.lines is not None:
         for color, thickness in (("#00000066", 1.3), (_MARK, 0.6)):
             lines = list(np.asarray(panel.lines))

@@ -1,0 +1,85 @@
+"""What views and loading cost in a CPU step, and how an epoch grows with the collection.
+
+    python benchmarks/training_cpu.py
+
+The images are synthetic. Private memory is Linux's RssAnon, which leaves out the mapped cache.
+"""
+
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import torch
+
+from cortmag.experiments import train
+from cortmag.settings import load_settings
+from cortmag.ssl import load_images
+from cortmag.ssl.batches import Batches
+from cortmag.ssl.distributed import Team
+from cortmag.ssl.learner import Learner
+from cortmag.ssl.recipes import training_views
+
+CPU = torch.device("cpu")
+COUNTS = (2560, 25_600)
+
+
+def seconds(work, repeats):
+    times = []
+    for step in range(repeats + 1):
+        start = time.perf_counter()
+        work(step)
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[1:])
+
+
+def share_of_a_step():
+    images, making = load_images(f"synthetic:{COUNTS[0]}").unlabeled, {}
+    for view in ("magnify", "crop", "foveal-blur"):
+        settings = load_settings(preset="paper", view=view)
+        learner = Learner(settings, training_views(settings), CPU, Team())
+        batches = Batches(
+            images, None, learner.views, batch_size=256, seed=0, device=CPU, team=Team()
+        )
+
+        def make(step, learner=learner, batches=batches):
+            return learner.make_views(*next(batches.between(step, step + 1)))
+
+        making[view] = seconds(make, 7)
+    views = make(0)
+    learning = seconds(lambda _: learner.learn(views, 3e-4), 1)
+    print(f"ResNet-18, 256 images of 96 px, {torch.get_num_threads()} threads: {learning:.1f} s")
+    for view, taken in making.items():
+        share = 100 * taken / (taken + learning)
+        print(f"  loading and {view} views: {1e3 * taken:.0f} ms, {share:.1f} % of the step")
+
+
+def one_epoch(count):
+    times, private = [], []
+
+    def note(done, total):
+        times.append(time.perf_counter())
+        private.append(
+            int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1])
+        )
+
+    with tempfile.TemporaryDirectory() as folder:
+        settings = load_settings(
+            preset="small", images=f"synthetic:{count}", epochs=1, device="cpu"
+        )
+        train(settings, folder, progress=note)
+    epoch = (times[-1] - times[0]) * len(times) / (len(times) - 1)
+    print(f"  {count:6} images: {epoch:5.1f} s, at most {max(private) / 1024:.0f} MB private")
+
+
+if __name__ == "__main__":
+    if len(sys.argv) > 1:
+        sys.exit(one_epoch(int(sys.argv[1])))
+    share_of_a_step()
+    print("An epoch of the small preset, each in a new process:", flush=True)
+    for count in COUNTS:
+        load_images(f"synthetic:{count}")
+        subprocess.run([sys.executable, __file__, str(count)], check=True)

@@ -1,0 +1,102 @@
+"""Write docs/reference.md from the settings, the commands and the docstrings.
+
+python scripts/write_reference.py
+"""
+
+import importlib
+import inspect
+import re
+from pathlib import Path
+
+import typer.main
+
+from cortmag.cli import app
+from cortmag.experiments.descriptors import as_text
+from cortmag.settings import Settings
+
+PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
+PACKAGES = ("retinotopy", "ssl", "settings", "experiments", "plots", "demo")
+BUILT_BY_USERS = (
+    "Blur",
+    "Changes",
+    "Crop",
+    "Fixations",
+    "Flip",
+    "Magnify",
+    "Panel",
+    "Resize",
+    "Views",
+)
+
+
+def commands():
+    yield "## Commands\n\nEach has `--help`. A mistake exits 2 with one message.\n"
+    yield "| Command | What it does |\n| --- | --- |"
+    for name, command in typer.main.get_command(app).commands.items():
+        yield f"| `cortmag {name}` | {command.help} |"
+
+
+def settings():
+    yield "\n## Settings\n\n| Setting | Default | Meaning |\n| --- | --- | --- |"
+    for name, field in Settings.model_fields.items():
+        default = "unset" if field.default is None else f"`{as_text(field.default)}`"
+        choices = re.search(r"Literal\[(.*?)\]", str(field.annotation))
+        listed = ": " + choices[1].replace("'", "`") if choices else ""
+        yield f"| `{name}` | {default} | {field.description}{listed} |"
+
+
+def signature(function):
+    parameters = inspect.signature(function).parameters.values()
+    bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return re.sub(r"<built-in function (\w+)>", r"\1", str(inspect.Signature(bare)))
+
+
+def prose(thing):
+    """A numpy-style docstring as Markdown."""
+    summary, *sections = re.split(r"\n(\w+)\n-+\n", inspect.getdoc(thing))
+    yield summary.strip() + "\n"
+    for heading, body in zip(sections[::2], sections[1::2], strict=True):
+        if heading == "Examples":
+            yield f"```pycon\n{body.strip()}\n```\n"
+            continue
+        for name, text in re.findall(r"^(\S.*)\n((?: +.*\n?)*)", body, re.MULTILINE):
+            label = "Returns" if heading == "Returns" else f"`{name}`"
+            yield f"- {label}: {' '.join(text.split())}"
+        yield ""
+
+
+def members(kind):
+    for name, member in vars(kind).items():
+        own = getattr(member, "__func__", member)
+        is_called = inspect.isfunction(own)
+        if not name.startswith(("_", "model_")) and (is_called or isinstance(own, property)):
+            call = signature(getattr(kind, name)) if is_called else ""
+            summary = (inspect.getdoc(own) or "").partition("\n")[0]
+            yield f"- `.{name}{call}`: {summary}".removesuffix(": ")
+    yield ""
+
+
+def package(name):
+    module = importlib.import_module(f"cortmag.{name}")
+    yield f"\n## cortmag.{name}\n"
+    for public in module.__all__:
+        thing = getattr(module, public)
+        yield f"### {public}\n"
+        if not callable(thing):
+            yield ", ".join(f"`{each}`" for each in thing) + "\n"
+            continue
+        if not inspect.isclass(thing) or public.endswith(BUILT_BY_USERS):
+            yield f"`{public}{signature(thing)}`\n"
+        yield from prose(thing)
+        if inspect.isclass(thing):
+            yield from members(thing)
+
+
+def reference():
+    lines = ["# Reference\n\n`scripts/write_reference.py` writes this page.\n"]
+    lines += [*commands(), *settings(), *(line for name in PACKAGES for line in package(name))]
+    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip() + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(reference(), encoding="utf-8")
