@@ -12,12 +12,13 @@ from cortmag.ssl.views.kernels.lanes import (
     Lanes,
     absolute,
     aligned_zeros,
+    exponent_of,
     inlined,
     kernel,
     load,
-    log,
     maximum,
     positions,
+    power_of_two,
     store,
     whole_lanes,
 )
@@ -78,8 +79,8 @@ def _blur_down(
             below = load_planes(planes, rows[margin + y + tap] + x)
             rgb = plus(rgb, plus(above, below, 1), weights[tap])
         store_planes(line, margin + x, rgb)
-    for beyond in range(radius):
-        for place in (margin - 1 - beyond, margin + width + beyond):
+    for first, last in ((left - radius, 0), (width, min(width, right) + radius)):
+        for place in range(margin + first, margin + last):
             for channel in range(3):
                 line[channel, 0, np.uintp(place)] = line[channel, 0, np.uintp(columns[place])]
 
@@ -107,6 +108,18 @@ def blur_uniformly(
 
 
 @inlined
+def _log(values: Lanes) -> Lanes:
+    """By the series of atanh, exact to float32. LLVM would call the C library for every lane."""
+    exponent = exponent_of(values * math.sqrt(2))
+    near_one = values * power_of_two(0 - exponent)
+    ratio = (near_one - 1) / (near_one + 1)
+    square = ratio * ratio
+    return (((square * (2 / 7) + 0.4) * square + 2 / 3) * square + 2) * ratio + exponent * math.log(
+        2
+    )
+
+
+@inlined
 def _belt_weight(offset: Lanes) -> Lanes:
     """1 within a quarter belt of the belt's middle, falling as cos² to 0 at three quarters."""
     angle = clamp(absolute(offset) - 0.5, -0.25, 0.25) * (2 * math.pi)
@@ -129,7 +142,7 @@ def blur_foveally(
         for x in range(0, width, LANES):
             at, across = y * stride + x, positions(x) - x0
             squared = (across * across + (y - y0) ** 2) * (1 / fovea**2)
-            belts = log(maximum(squared, 1)) * (0.5 / BELT_WIDTH)
+            belts = _log(maximum(squared, 1)) * (0.5 / BELT_WIDTH)
             store(scratch.belts, at, belts)
             store_planes(blurred, at, scaled(load_planes(planes, at), _belt_weight(belts)))
     farthest = math.hypot(max(x0, width - 1 - x0), max(y0, height - 1 - y0))

@@ -146,7 +146,7 @@ def _choose(builder: Any, a: Any, b: Any, if_less: Any, otherwise: Any) -> Any:
     return builder.select(builder.fcmp_ordered("<", a, b), if_less, otherwise)
 
 
-absolute, floor, log = _elementwise("fabs"), _elementwise("floor"), _elementwise("log")
+absolute, floor = _elementwise("fabs"), _elementwise("floor")
 fill = _operation(_LANES, _LANES)(lambda _, x: x)
 positions = _operation(_LANES, _LANES)(
     lambda builder, start: builder.fadd(start, _FLOATS([float(i) for i in range(LANES)]))
@@ -164,6 +164,13 @@ def power_of_two(builder: Any, exponent: Any) -> Any:
     """2 ** exponent, for whole exponents from -126 to 127."""
     biased = builder.add(builder.fptosi(exponent, _INTS), _INTS([127] * LANES))
     return builder.bitcast(builder.shl(biased, _INTS([23] * LANES)), _FLOATS)
+
+
+@_operation(_LANES, _LANES)
+def exponent_of(builder: Any, values: Any) -> Any:
+    """floor(log2(values)), for positive values."""
+    biased = builder.lshr(builder.bitcast(values, _INTS), _INTS([23] * LANES))
+    return builder.sitofp(builder.sub(biased, _INTS([127] * LANES)), _FLOATS)
 
 
 def _vector_at(builder: Any, data: Any, at: Any, width: int = LANES) -> Any:
