@@ -76,7 +76,7 @@ class RunFolder:
         images, rows = self.record()["images"], self.metrics()
         view, last = self.settings().view, rows[-1]
         name = images["name"] + (" images" if images["synthetic"] else "")
-        line = f"{view} views of {name}, {last['epoch']} epochs: "
+        line = f"{view} views of {name}, after epoch {last['epoch']}: "
         for split in ("test", "validation"):
             if (score := f"{split}_accuracy") in last:
                 return f"{line}{split} accuracy {last[score]:.1f} %, from {rows[0][score]:.1f} %"

@@ -97,6 +97,8 @@ def estimate_seconds(settings: Settings) -> float:
 
 
 def _refuse_other_work(folder: RunFolder, identity: str, settings: Settings) -> None:
+    if folder.path.is_file():
+        raise InputError(f"{folder.path} is a file, and a run needs a folder. Choose another name.")
     if not folder.exists():
         for name in _OUTPUTS:
             if (folder.path / name).exists():

@@ -43,4 +43,5 @@ def test_a_mistake_gets_one_message_before_any_work(cli, tmp_path, options, mess
 def test_other_work_in_the_folder_is_kept(cli, tmp_path):
     (tmp_path / "encoder.pt").write_text("a year of training")
     assert cli("train", *QUICK, "--out", tmp_path).code == 2
+    assert "is a file" in cli("train", *QUICK, "--out", tmp_path / "encoder.pt").err
     assert (tmp_path / "encoder.pt").read_text() == "a year of training"

@@ -120,7 +120,7 @@ def test_a_requeued_array_gives_the_local_results(tmp_path, monkeypatch):
     # handler, so the run can resume only from a periodic checkpoint.
     first = sweep.cells[0].folder(sweep.folder)
     wait_until(lambda: len(first.metrics()) > 3)
-    slurm("scancel", "--signal=USR2", jobs[0])
+    slurm("scancel", "--signal=USR2", f"{jobs[0]}.0")
     wait_until(lambda: slurm("squeue", "--noheader", "--format=%T", "-j", jobs[0]) == "PENDING\n")
     assert first.status()[0] != "finished"
     before = first.metrics()[:3]

@@ -42,6 +42,8 @@ def open_image(path: Path, at_least: int | None = None) -> Original:
             upright = ImageOps.exif_transpose(image)
             full_size = (width, height) if upright.size == image.size else (height, width)
         return Original(as_rgb(upright), full_size, content)
+    except FileNotFoundError as error:
+        raise InputError(f"There is no file {path}. Check its path, or its link.") from error
     except UnidentifiedImageError as error:
         raise InputError(
             f"{path} is damaged, or is not a {', '.join(FORMATS[:-1])} or {FORMATS[-1]} image. "
