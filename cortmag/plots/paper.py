@@ -58,6 +58,9 @@ def _rows(theirs: xr.DataArray, ours: pd.DataFrame, scale: str) -> Figure:
     left.set_yticks(list(row_of.values()), list(row_of), size=8)
     left.set_ylim(len(row_of) - 0.5, -0.5)
     right.tick_params(left=False, bottom=len(ours) > 0, labelbottom=len(ours) > 0)
+    # An axis that zoomed in on our scores would make noise look like the paper's effects.
+    (low, high), least = right.get_xlim(), np.ptp(left.get_xlim())
+    right.set_xlim(min(low, high - least), high)
     for axes, room in ((left, 0.12), (right, 0.35)):
         low, high = axes.get_xlim()
         axes.set(xlabel=axis_name(theirs.attrs), xlim=(low, high + room * (high - low)))
@@ -74,13 +77,14 @@ def _grids(theirs: xr.DataArray, ours: pd.DataFrame, scale: str) -> Figure:
     covers = list(dict.fromkeys(theirs.cover.values))
     # Where a condition was run in several ways, the one with the most seeds is shown.
     best = ours.sort_values("n", kind="stable").groupby("published_condition")["mean"].last()
-    caption = f"{axis_name(theirs.attrs)}. Each panel has its own colour scale. {scale}"
+    caption = f"{axis_name(theirs.attrs)}. Colours count down from each panel's best. {scale}"
     figure = captioned_figure(8, 3.7, caption)
-    panels = figure.subplots(1, 2, sharey=True)
+    panels, span = figure.subplots(1, 2, sharey=True), np.ptp(theirs.values)
     for axes, values in zip(panels, (theirs.to_series(), best), strict=True):
         grid = cells.assign(value=values).pivot(index="map", columns="cover", values="value")
         grid = grid.loc[shapes.index, covers].to_numpy(float)
-        image = axes.imshow(grid, cmap="viridis", aspect="auto")
+        top = np.fmax.reduce(grid, axis=None, initial=0)
+        image = axes.imshow(grid, cmap="viridis", aspect="auto", clim=(top - span, top))
         for (row, column), value in np.ndenumerate(grid):
             if np.isfinite(value):
                 color = "black" if image.norm(value) > 0.55 else "white"

@@ -1,0 +1,45 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from cortmag import experiments, plots
+
+SMALL_STUDY = Path(__file__).parents[2] / "data" / "results" / "small-study"
+
+
+@pytest.fixture(scope="module")
+def results():
+    return experiments.load_results(SMALL_STUDY)
+
+
+def test_a_report_has_every_table_and_figure_and_names_the_scale(cli, tmp_path, results):
+    folder = shutil.copytree(SMALL_STUDY, tmp_path / "study")
+    outcome = cli("report", folder, "--format", "svg")
+    assert (outcome.code, outcome.err) == (0, "")
+    figures = sorted((folder / "report").glob("*.svg"))
+    assert [figure.stem for figure in figures] == [
+        *("evaluations", "learning-curves", "physiology", "scores"),
+        *("table-1", "table-2", "table-a1", "temperatures"),
+    ]
+    assert all("9,000" in figure.read_text("utf-8") for figure in figures)
+    assert pd.read_csv(folder / "report/published.csv").within_one_point.isna().all()
+    summary = pd.read_csv(folder / "report/summary.csv").set_index(["score", "label"])
+    crops = results.test_accuracy.sel(epoch=16).where(results.label == "crop")
+    assert summary["mean"].sort_index()["test_accuracy", "crop"] == pytest.approx(
+        crops.mean().item()
+    )
+
+
+def test_our_scores_are_never_drawn_at_a_finer_scale_than_the_papers(results):
+    theirs, ours = plots.plot_published_table(results, "2").axes
+    assert np.ptp(ours.get_xlim()) >= np.ptp(theirs.get_xlim())
+    assert theirs.lines[0].get_xdata().tolist() == [79.7, 79.6, 79.7, 76.4, 72.6]
+
+
+def test_a_conditions_name_stays_text(results, tmp_path):
+    named = results.assign_coords(label=results.label.str.replace("^paper$", "$x^$ <b>"))
+    plots.save_figure(plots.plot_scores(named), tmp_path / "scores.svg")
+    assert "$x^$ &lt;b&gt; (n = " in (tmp_path / "scores.svg").read_text("utf-8")
