@@ -32,8 +32,10 @@ _MISSING = ("", "na", "n/a", "#n/a", "nan", "<na>", "null", "none", "-", ".")
 _SPELLINGS = str.maketrans("−–—\u00a0\u202f\u2009’", "---   '", "°")
 
 
-def read_rows(path: Path, score: Callable[[list[Row]], int], sheet: str | None = None) -> list[Row]:
-    """The rows of a text file or workbook, split in the way that `score` rates highest."""
+def read_rows(
+    path: Path, score: Callable[[list[Row]], int], sheet: str | None = None
+) -> tuple[list[Row], str | None]:
+    """The rows of a text file or workbook, and the delimiter, which `score` rates highest."""
     if not path.is_file():
         raise InputError(f"{path} is not a file.")
     if not path.stat().st_size:
@@ -43,7 +45,7 @@ def read_rows(path: Path, score: Callable[[list[Row]], int], sheet: str | None =
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise InputError(f"{path} is in a format that cortmag cannot read. Save it as xlsx or CSV.")
     if path.suffix.lower() in (".xlsx", ".xlsm"):
-        return _read_workbook(path, score, sheet)
+        return _read_workbook(path, score, sheet), None
     text = UnicodeDammit(path.read_bytes(), user_encodings=_ENCODINGS).unicode_markup or ""
     if "\0" in text:
         raise InputError(f"{path} is not a text table. Save it as xlsx or as CSV in UTF-8.")
@@ -52,7 +54,7 @@ def read_rows(path: Path, score: Callable[[list[Row]], int], sheet: str | None =
         delimiter = max(
             "\t;,| ", key=lambda mark: score(list(islice(_split(text, mark), TOP_ROWS)))
         )
-        return list(_split(text, delimiter))
+        return list(_split(text, delimiter)), delimiter
     except csv.Error as error:
         raise InputError(f"{path} cannot be read as a table: {error}.") from error
 

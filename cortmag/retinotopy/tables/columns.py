@@ -60,6 +60,7 @@ _SIGMA = (
 _SYNONYMS = (
     (r"[°º˚]", " deg"),
     (r"/", " per "),
+    (r"%", " percent "),
     (r"\^|\*\*", ""),
     (r"[\W_]+", " "),
     (r"\b(eccentricity|eccen)\b", "ecc"),

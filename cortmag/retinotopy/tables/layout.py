@@ -23,9 +23,11 @@ def read_cells(
 ) -> pd.DataFrame:
     """A file's data cells under their headers, indexed by the row numbers that an editor shows."""
     if names is not None and not isinstance(names, Mapping):
-        rows = read_rows(path, lambda top: sum(_fills(row, len(names)) for row in top), sheet)
+        rows, delimiter = read_rows(
+            path, lambda top: sum(_fills(row, len(names)) for row in top), sheet
+        )
         first = next((i for i, row in enumerate(rows) if any(map(_is_number, row))), 0)
-        return below_header(rows, first - 1, list(names), path)
+        return below_header(rows, first - 1, list(names), path, delimiter)
     renames = names or {}
 
     def score(row: Row) -> int:
@@ -38,7 +40,7 @@ def read_cells(
         heads_numbers = any(_fills(row, len(best), numbers=1) for row in top)
         return score(best) + (score(best) > 1 and heads_numbers)
 
-    rows = read_rows(path, rate, sheet)
+    rows, delimiter = read_rows(path, rate, sheet)
     top = rows[:TOP_ROWS]
     if not any(map(_filled, top)):
         raise InputError(f"{path} is empty.")
@@ -51,9 +53,25 @@ def read_cells(
     headers = [str(cell).strip() for cell in top[at]]
     if not score(top[at]):
         headers = [header.strip() for header in re.split("[,;\t]", "\t".join(headers))]
+    elif delimiter == " ":
+        headers = _from_words(headers, top[at + 1 :])
+    headers[0] = re.sub(r"^#\s*(?=\w)", "", headers[0])
     if with_units := _with_units(headers, rows[at + 1 : at + 2]):
         headers, at = with_units, at + 1
-    return renamed(below_header(rows, at, headers, path), names)
+    return renamed(below_header(rows, at, headers, path, delimiter), names)
+
+
+def _from_words(words: list[str], below: list[Row]) -> list[str]:
+    """Headers split at spaces, with their bracketed units and without a comment mark in front."""
+    headers = words[:1]
+    for word in words[1:]:
+        if word.startswith(("(", "[")):
+            headers[-1] += f" {word}"
+        else:
+            headers.append(word)
+    # NumPy and MATLAB comment a header out, but "#" may also head a column of row numbers.
+    is_column = any(_fills(row, len(headers)) for row in below)
+    return headers[1:] if headers[0] in ("#", "%") and not is_column else headers
 
 
 def _with_units(headers: list[str], below: list[Row]) -> list[str] | None:
@@ -68,12 +86,14 @@ def _with_units(headers: list[str], below: list[Row]) -> list[str] | None:
     return joined if columns and all(column and column.states_unit for column in columns) else None
 
 
-def below_header(rows: list[Row], at: int, headers: list[str], path: Path) -> pd.DataFrame:
+def below_header(
+    rows: list[Row], at: int, headers: list[str], path: Path, delimiter: str | None
+) -> pd.DataFrame:
     """The rows after row `at`, without empty ones, comments and repeats of the header."""
     width = max((i + 1 for i, header in enumerate(headers) if header), default=0)
     kept = {}
     for number, row in enumerate(rows[at + 1 :], at + 2):
-        is_comment = bool(row) and str(row[0]).startswith("# ")
+        is_comment = bool(row) and f"{row[0]} ".startswith("# ")
         if (
             is_comment
             or not any(str(cell).strip() for cell in row)
@@ -85,9 +105,21 @@ def below_header(rows: list[Row], at: int, headers: list[str], path: Path) -> pd
                 f"{path}, row {number}: there are more cells than the {width} named columns. Name "
                 "every column; if decimals are written with commas, separate cells by semicolons."
             )
+        if len(row) < width and _is_lined_up_by_eye(row, headers, delimiter):
+            raise InputError(
+                f"{path}, row {number}: there are {len(row)} cells under {width} columns, and "
+                "white space cannot show which is missing. Separate cells by commas, or write NA "
+                "in empty cells and no spaces in headers."
+            )
         kept[number] = row[:width] + [""] * (width - len(row))
     cells = pd.DataFrame(list(kept.values()), list(kept), headers[:width], dtype=object)
     return cells.drop(columns=["", IGNORE], errors="ignore")
+
+
+def _is_lined_up_by_eye(row: Row, headers: list[str], delimiter: str | None) -> bool:
+    """Whether padding, rather than one delimiter for each cell, puts a row under its headers."""
+    unnamed = [cell for header, cell in zip(headers[1:], row[1:], strict=False) if not header]
+    return delimiter == " " or (delimiter == "\t" and _filled(unnamed) > 0)
 
 
 def renamed(cells: pd.DataFrame, names: Names) -> pd.DataFrame:

@@ -55,6 +55,13 @@ AS_SAVED = {
     "decomposed accent": CLEAN.replace("ë", "e\u0308"),
     "repeated header": CLEAN.replace("Zoë", CLEAN.splitlines()[0] + "\nZoë"),
     "comment": CLEAN + "# checked, twice, thrice, again\n",
+    "NumPy's header": "# " + CLEAN,
+    "NumPy's header and footer, with spaces": "# " + CLEAN.replace(",", " ") + "# 2 people\n",
+    "MATLAB's header, with spaces": "% " + CLEAN.replace(",", " "),
+    "row numbers, with spaces": "# " + CLEAN.replace(",", " ").replace("\n", "\n1 ", 3),
+    "units, with spaces": "subject dist (cm) ecc [deg]\n007 -.25 1.5\n007 0 3\nZoë 1.225 8.125\n",
+    "padded with tabs": CLEAN.replace(",", "\t\t", 1).replace(",", "\t"),
+    "a last cell left off": CLEAN.replace("deg\n", "deg,notes\n"),
     "units below the header": CLEAN.replace("distance_mm,eccentricity_deg", "Dist,Ecc\n,mm,deg"),
     "centimetres": "subject,Distance (cm),ECC\n007,-.25,1.5°\n007,0,3°\nZoë,1.225,8.125°\n",
 }
@@ -63,6 +70,33 @@ AS_SAVED = {
 @pytest.mark.parametrize("content", AS_SAVED.values(), ids=AS_SAVED)
 def test_files_as_people_save_them(read, content):
     assert_clean(read(content))
+
+
+SHIFTED = {
+    "an empty cell": ("ecc distance session\n1 10 1\n2    1\n3 25 1\n", 3),
+    "a header of two words": ("ring number ecc distance session\n1 1 10 1\n2 2 20 1\n", 2),
+    "a header padded with tabs": ("Ecc (°)\t\tDist (mm)\tsession\n1\t10\t1\n2\t20\t1\n", 2),
+}
+
+
+@pytest.mark.parametrize(("content", "row"), SHIFTED.values(), ids=SHIFTED)
+def test_white_space_never_shifts_a_cell_into_the_wrong_column(read, content, row):
+    with pytest.raises(InputError, match=f"row {row}: .* cannot show which is missing"):
+        read(content)
+
+
+def test_a_percentage_is_not_taken_for_a_measurement(read):
+    with pytest.raises(InputError, match="no column for area_mm2"):
+        read("ecc min,ecc max,Area (%)\n0,1,20\n1,2,30\n2,4,50\n")
+
+
+def test_a_file_from_numpy_savetxt(tmp_path):
+    values = np.array([[1, 10, 0.1], [2, 20, 0.2], [3, 25, 0.3]])
+    np.savetxt(tmp_path / "rings.txt", values, header="ecc distance sigma")
+    table = read_table(tmp_path / "rings.txt")
+    np.testing.assert_allclose(
+        np.c_[table.eccentricity_deg, table.distance_mm, table.sigma], values
+    )
 
 
 def test_workbook_with_a_title_a_notes_sheet_and_a_formatted_subject(tmp_path):
