@@ -10,7 +10,7 @@ import xarray as xr
 from cortmag import experiments, plots, retinotopy, ssl
 from cortmag.errors import InputError
 from cortmag.settings import load_settings
-from cortmag.storage import PathLike, atomic
+from cortmag.storage import PathLike, as_path, atomic
 
 __all__ = ["run_demo"]
 
@@ -47,7 +47,7 @@ def run_demo(
     say
         Called with a line on each stage.
     """
-    folder, collection = Path(out), ssl.load_images(images)
+    folder, collection = as_path(out), ssl.load_images(images)
     study = _write_study(folder, images, len(collection.unlabeled))
 
     say("Fitting the V1 measurements of Engel et al. 1994.")
@@ -73,7 +73,7 @@ def run_demo(
 
 
 def _write_study(folder: Path, images: PathLike, count: int) -> Path:
-    source = os.fspath(Path(images).absolute() if Path(images).is_dir() else images)
+    source = os.fspath(as_path(images).absolute() if as_path(images).is_dir() else images)
     batch_size = min(load_settings(preset="demo").batch_size, max(count, 2))
     text = _STUDY.format(
         images=json.dumps(source, ensure_ascii=False), batch_size=batch_size, map=_MAP

@@ -22,10 +22,16 @@ if TYPE_CHECKING:
 PathLike = str | os.PathLike[str]
 
 
+def as_path(path: PathLike) -> Path:
+    """A path from a user, with the "~" that no shell expands in a notebook or a settings file."""
+    # Path.expanduser raises on a name that merely starts with "~".
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary name beside `path`, and rename it to `path` if the block succeeds."""
-    path = Path(path)
+    path = as_path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".partial-{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
@@ -39,7 +45,7 @@ def atomic(path: PathLike) -> Iterator[Path]:
 
 def refuse_existing(path: PathLike, overwrite: bool) -> None:
     """Stop before output replaces other work."""
-    if Path(path).exists() and not overwrite:
+    if as_path(path).exists() and not overwrite:
         raise InputError(
             f"{path} already exists. Choose another name, "
             "or pass --overwrite (overwrite=True in Python)."
@@ -74,7 +80,7 @@ def write_json(path: PathLike, fields: Mapping[str, Any]) -> None:
 def read_json(path: PathLike, kind: str, version: int) -> dict[str, Any]:
     """Read a stored JSON file and check its header."""
     try:
-        fields = json.loads(Path(path).read_bytes())
+        fields = json.loads(as_path(path).read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a cortmag {kind} file: {error}") from error
     check_header(fields if isinstance(fields, dict) else {}, kind, version, path)
@@ -92,7 +98,7 @@ def read_netcdf(path: PathLike, kind: str, version: int) -> xr.Dataset:
     import xarray as xr
 
     try:
-        dataset = xr.load_dataset(Path(path), engine="h5netcdf")
+        dataset = xr.load_dataset(as_path(path), engine="h5netcdf")
     except (OSError, ValueError) as error:
         raise InputError(f"{path} cannot be read as a cortmag {kind} file: {error}") from error
     check_header(dataset.attrs, kind, version, path)

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 
 from torch import nn
 
@@ -16,12 +15,12 @@ from cortmag.ssl import measures as definitions
 from cortmag.ssl.devices import choose_device
 from cortmag.ssl.encoders import make_encoder
 from cortmag.ssl.probes import Probe
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 
 def load_encoder(run: PathLike) -> nn.Module:
     """A finished run's encoder, on the CPU and in eval mode. It takes RGB in [0, 1]."""
-    folder = RunFolder(Path(run))
+    folder = RunFolder(as_path(run))
     encoder = make_encoder(folder.settings().encoder)
     encoder.load_state_dict(read_tensors(folder.encoder))
     return encoder.eval()
@@ -50,7 +49,7 @@ def evaluate(
         Score on this share of train/, or with 0 on test/. By default, as the run itself did. One
         encoder can thus be chosen on a validation part and then scored on test/.
     """
-    folder, wanted = RunFolder(Path(run)), list(dict.fromkeys(measures or MEASURES))
+    folder, wanted = RunFolder(as_path(run)), list(dict.fromkeys(measures or MEASURES))
     for name in wanted:
         require_choice("measure", name, MEASURES)
     settings = folder.settings()

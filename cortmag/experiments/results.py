@@ -25,7 +25,7 @@ from cortmag.experiments.descriptors import DESCRIPTORS, describe_settings, map_
 from cortmag.experiments.measures import LEVELS, describe_score
 from cortmag.experiments.runs import RunFolder
 from cortmag.settings import load_settings
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 RESULTS_FORMAT = 1
 _ALWAYS = ("test_accuracy", "train_accuracy", "simclr_accuracy")
@@ -63,7 +63,7 @@ def collect(folder: PathLike) -> xr.Dataset:
         run and their level. Settings, map descriptors and `state` are coordinates on run. Runs
         that share a `label` differ only in their seed.
     """
-    root = Path(folder)
+    root = as_path(folder)
     if not root.is_dir():
         raise InputError(f"There is no folder {root}. Name the --out folder of a run or a sweep.")
     furthest: dict[str, _Run] = {}
@@ -84,7 +84,7 @@ def collect(folder: PathLike) -> xr.Dataset:
 
 def write_results(folder: PathLike) -> xr.Dataset:
     """Collect a folder's runs, and bring `results.nc` in it up to date."""
-    results, path = collect(folder), Path(folder) / "results.nc"
+    results, path = collect(folder), as_path(folder) / "results.nc"
     if path.exists():
         # Only cortmag's own results, which the runs give back, may be replaced.
         load_results(path)
@@ -94,7 +94,9 @@ def write_results(folder: PathLike) -> xr.Dataset:
 
 def load_results(path: PathLike) -> xr.Dataset:
     """Read a results file, or the `results.nc` of a folder."""
-    path = Path(path) / "results.nc" if Path(path).is_dir() else Path(path)
+    path = as_path(path)
+    if path.is_dir():
+        path /= "results.nc"
     if not path.exists():
         raise InputError(f"There is no {path}. `cortmag report FOLDER` writes a folder's results.")
     return storage.read_netcdf(path, "results", RESULTS_FORMAT)

@@ -13,7 +13,7 @@ from cortmag.experiments.measures import MEASURES
 from cortmag.retinotopy import load_maps
 from cortmag.settings import Settings, load_settings
 from cortmag.settings.loading import read_toml, relative_to
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 MAX_CELLS = 10_000
 _SECTIONS = ("base", "axes", "conditions", "slurm")
@@ -58,7 +58,7 @@ def load_study(file: PathLike, /, **overrides: Any) -> Study:
     ...     len(load_study(file, preset="small").planned)
     6
     """
-    file = Path(file)
+    file = as_path(file)
     fields = read_toml(file)
     with _at(str(file)):
         for key in fields:

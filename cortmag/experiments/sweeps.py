@@ -20,7 +20,7 @@ from cortmag.experiments.runs import RunFolder
 from cortmag.experiments.studies import Study, load_study
 from cortmag.experiments.workers import run_cell, run_cells
 from cortmag.settings import Settings
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -158,7 +158,7 @@ def plan_sweep(
     >>> sweep = plan_sweep("study.toml", "runs/study", preset="small")  # doctest: +SKIP
     >>> results = sweep.run(workers=2)  # doctest: +SKIP
     """
-    loaded, folder = load_study(study, **overrides), Path(out).absolute()
+    loaded, folder = load_study(study, **overrides), as_path(out).absolute()
     from cortmag.experiments.identity import load_run_images, run_id
 
     images: dict[tuple[Any, ...], Any] = {}

@@ -9,7 +9,6 @@ import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -30,7 +29,7 @@ from cortmag.settings import Settings
 from cortmag.ssl.devices import choose_device
 from cortmag.ssl.distributed import Team, join_team
 from cortmag.ssl.recipes import without_saliency
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 _OUTPUTS = ("checkpoint.pt", "encoder.pt", "metrics.jsonl", "results.nc", "sweep.json")
 
@@ -48,7 +47,7 @@ def train(settings: Settings, out: PathLike, *, progress: Progress | None = None
     progress
         Called with (done, total) for images that need decoding, and then for steps.
     """
-    folder, device = RunFolder(Path(out)), choose_device(settings.device)
+    folder, device = RunFolder(as_path(out)), choose_device(settings.device)
     images = load_run_images(settings, progress)
     identity = run_id(settings, images)
     _refuse_other_work(folder, identity, settings)
@@ -215,8 +214,8 @@ def _record(identity: str, settings: Settings, inputs: Inputs, trainer: Trainer)
     splits = {"unlabeled": images.unlabeled, "train": images.train, "test": images.test}
     device = learner.device
     stored = settings.model_dump(mode="json")
-    if Path(settings.images).is_dir():
-        stored["images"] = os.fspath(Path(settings.images).absolute())
+    if as_path(settings.images).is_dir():
+        stored["images"] = os.fspath(as_path(settings.images).absolute())
     return {
         "id": identity,
         "settings": stored,

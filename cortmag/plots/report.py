@@ -20,7 +20,7 @@ from cortmag.plots.paper import plot_published_table, plot_temperatures
 from cortmag.plots.physiology import plot_physiology
 from cortmag.plots.scores import plot_evaluations, plot_scores
 from cortmag.plots.style import FORMATS, save_figure
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 _REPORT_FORMAT = 1
 
@@ -48,7 +48,7 @@ def write_report(
         "png", "pdf" or "svg".
     """
     require_choice("figure format", figure_format, [name[1:] for name in FORMATS])
-    out = Path(folder) / "report"
+    out = as_path(folder) / "report"
     earlier = _earlier_files(out)
     results = write_results(folder)
     if baseline is not None:

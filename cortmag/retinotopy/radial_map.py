@@ -19,7 +19,7 @@ from cortmag import storage
 from cortmag.errors import CortmagWarning, InputError, did_you_mean, require_choice
 from cortmag.retinotopy.models import Array, Curve, checked_parameters, finite, make_curve, unit_of
 from cortmag.retinotopy.uncertainty import Uncertainty
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 FORMAT_VERSION = 1
 ORIGINS = ("measured", "published", "reconstructed", "synthetic", "manual")
@@ -124,10 +124,10 @@ class RadialMap:
         """Read a map's JSON file, or one of `BUNDLED_MAPS` by name."""
         if path in BUNDLED_MAPS:
             path = _BUNDLED / f"{path}.json"
-        elif Path(path).is_dir():
+        elif as_path(path).is_dir():
             raise InputError(f"{path} is a folder. Name one of the map files in it.")
-        elif not Path(path).exists():
-            nearby = [str(other) for other in Path(path).parent.glob("*.json")]
+        elif not as_path(path).exists():
+            nearby = [str(other) for other in as_path(path).parent.glob("*.json")]
             hint = did_you_mean(str(path), [*BUNDLED_MAPS, *nearby[:20]])
             raise InputError(f'There is no map file or bundled map "{path}". {hint}')
         return cls._parse(storage.read_json(path, "map", FORMAT_VERSION), path)
@@ -161,7 +161,7 @@ class RadialMap:
     def save(self, path: PathLike, *, overwrite: bool = False) -> None:
         """Write the map as JSON. A file that holds anything else is replaced only on request."""
         try:
-            unchanged = Path(path).is_file() and RadialMap.load(Path(path)) == self
+            unchanged = as_path(path).is_file() and RadialMap.load(as_path(path)) == self
         except InputError:
             unchanged = False
         storage.refuse_existing(path, overwrite or unchanged)
@@ -297,13 +297,14 @@ def load_maps(path: PathLike) -> list[RadialMap]:
     >>> [radial_map.name for radial_map in load_maps("paper")]
     ['paper']
     """
-    if path in BUNDLED_MAPS or Path(path).is_file():
+    place = as_path(path)
+    if path in BUNDLED_MAPS or place.is_file():
         return [RadialMap.load(path)]
-    if Path(path).is_dir():
-        files = list(Path(path).glob("*.json")) or list(Path(path).glob("maps/*.json"))
+    if place.is_dir():
+        files = list(place.glob("*.json")) or list(place.glob("maps/*.json"))
     elif any(wildcard in str(path) for wildcard in "*?["):
         # Path.glob takes no absolute patterns.
-        files = [Path(name) for name in glob.glob(str(path), recursive=True)]  # noqa: PTH207
+        files = [Path(name) for name in glob.glob(str(place), recursive=True)]  # noqa: PTH207
     else:
         return [RadialMap.load(path)]
     visible = sorted(file for file in files if not file.name.startswith("."))

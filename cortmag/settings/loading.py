@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from cortmag.errors import InputError, did_you_mean, require_choice
 from cortmag.settings.presets import PRESETS
 from cortmag.settings.schema import Settings
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 _MAY_NAME_FILES = ("images", "map", "saliency")
 
@@ -34,7 +34,7 @@ def load_settings(file: PathLike | None = None, /, **overrides: Any) -> Settings
     """
     values: dict[str, Any] = {}
     if file is not None:
-        values = relative_to(Path(file).parent, read_toml(file))
+        values = relative_to(as_path(file).parent, read_toml(file))
     places = {name: f"{file}: " for name in values if name not in overrides}
     values |= {
         name: os.fspath(value) if isinstance(value, os.PathLike) else value
@@ -53,11 +53,13 @@ def load_settings(file: PathLike | None = None, /, **overrides: Any) -> Settings
 def read_toml(file: PathLike) -> dict[str, Any]:
     """The contents of a TOML file."""
     try:
-        return tomllib.loads(Path(file).read_text(encoding="utf-8-sig"))
+        return tomllib.loads(as_path(file).read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{file} cannot be read: {error.strerror}.") from error
     except ValueError as error:
-        raise InputError(f"{file} is not valid TOML in UTF-8: {error}") from error
+        is_escape = "hex value" in str(error) or "Unescaped" in str(error)
+        hint = " Write paths with /, or in single quotes." if is_escape else ""
+        raise InputError(f"{file} is not valid TOML in UTF-8: {error}.{hint}") from error
 
 
 def relative_to(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:

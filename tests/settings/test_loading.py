@@ -44,6 +44,8 @@ def test_a_file_from_notepad_names_maps_relative_to_itself(tmp_path):
         ('map = "horton-hoyt"\nfield_deg = 8\nextent = 30', "only one"),
         ('view = "crop"\nfixations = "saliency"', 'write crop = "saliency"'),
         ("epochs = ", r"run\.toml is not valid TOML"),
+        (r'images = "C:\Users\lab"', "Write paths with /"),
+        (r'images = "D:\data"', "Write paths with /"),
     ],
 )
 def test_mistakes_are_named(tmp_path, text, message):

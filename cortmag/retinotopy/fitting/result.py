@@ -16,7 +16,7 @@ from cortmag.retinotopy.fitting import frames
 from cortmag.retinotopy.fitting.export import Entry, build_map, entries, group_labels
 from cortmag.retinotopy.fitting.summary import describe
 from cortmag.retinotopy.radial_map import RadialMap
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 FORMAT_VERSION = 1
 
@@ -54,7 +54,7 @@ class FitResult:
     @classmethod
     def load(cls, path: PathLike) -> FitResult:
         """Read a fits.nc, or the folder that holds one."""
-        file = Path(path) / _DATASET if Path(path).is_dir() else path
+        file = as_path(path) / _DATASET if as_path(path).is_dir() else path
         return cls(storage.read_netcdf(file, "fits", FORMAT_VERSION))
 
     def save(self, folder: PathLike, *, draws: int = 0, overwrite: bool = False) -> None:
@@ -63,7 +63,7 @@ class FitResult:
         `draws` adds that many draws from each map's uncertainty, where it has any, as
         draws/*.json. Overwriting removes the earlier fit's maps and no other files.
         """
-        folder = Path(folder)
+        folder = as_path(folder)
         refuse_earlier_fit(folder, overwrite)
         maps = {entry.stem: build_map(self.dataset, entry) for entry in self._entries}
         files = {folder / "maps" / f"{stem}.json": radial_map for stem, radial_map in maps.items()}

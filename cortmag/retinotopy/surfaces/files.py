@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from cortmag.errors import InputError, require_choice
 from cortmag.retinotopy.models import Array
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 MAX_VERTICES = 5_000_000
 MAX_MEGABYTES = 1000
@@ -42,9 +42,9 @@ def is_path(source: object) -> bool:
 
 def split_selector(source: object) -> tuple[Path, str | None]:
     """A file, and what follows its colon: "results.mat:ecc" names one of the arrays in it."""
-    text = str(source)
-    match = re.fullmatch(r"(.{2,}):([\w. -]+)", text)
-    return (Path(match[1]), match[2]) if match and not Path(text).exists() else (Path(text), None)
+    path = as_path(str(source))
+    match = re.fullmatch(r"(.{2,}):([\w. -]+)", str(path))
+    return (Path(match[1]), match[2]) if match and not path.exists() else (path, None)
 
 
 @contextmanager
@@ -63,7 +63,7 @@ def _reading(path: Path, what: str) -> Iterator[None]:
 
 def read_mesh(source: PathLike) -> tuple[Array, Faces]:
     """The coordinates in mm and the triangles of a FreeSurfer or GIFTI surface."""
-    path = Path(source)
+    path = as_path(source)
     if word := re.search(r"(?<![a-z])(inflated|sphere|flat)(?![a-z])", path.name.lower()):
         raise InputError(
             f'{path} is named "{word[0]}", and such a surface does not keep the areas of the '
@@ -96,7 +96,7 @@ def read_mesh(source: PathLike) -> tuple[Array, Faces]:
 def read_values(source: Source, count: int, what: str) -> Array:
     """One number for each of `count` vertices, from a file or an array."""
     name, values = (str(source), _read_array(source)) if is_path(source) else (what, source)
-    array = np.squeeze(np.asarray(values))
+    array: Any = np.ma.asarray(values).squeeze()
     if array.dtype.kind not in "biuf":
         raise InputError(f"{name} does not hold real numbers.")
     # FreeSurfer folds long vectors into several dimensions to fit NIfTI's limits.
@@ -111,7 +111,7 @@ def read_values(source: Source, count: int, what: str) -> Array:
             f"{name} has {array.size:,} values, but the surface has {count:,} vertices. Both must "
             "be of the same hemisphere and the same space, native or fsaverage."
         )
-    return array.astype(np.float64).ravel(order="F")
+    return np.asarray(array.astype(np.float64).filled(np.nan)).ravel(order="F")
 
 
 def _read_array(source: object) -> Any:

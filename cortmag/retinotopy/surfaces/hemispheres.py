@@ -13,7 +13,7 @@ from cortmag.errors import InputError, did_you_mean
 from cortmag.retinotopy.surfaces.files import is_path, split_selector
 from cortmag.retinotopy.tables.cells import as_labels
 from cortmag.retinotopy.tables.layout import read_cells
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 INPUTS = ("surface", "pial", "eccentricity", "x", "y", "angle", "r2", "labels")
 
@@ -40,7 +40,7 @@ def fill_in(text: str, labels: Mapping[str, str]) -> str:
 def find_hemispheres(given: Mapping[str, Any], manifest: PathLike | None) -> list[Hemisphere]:
     """Every hemisphere to measure, once all their files are known to exist."""
     given = {name: source for name, source in given.items() if source is not None}
-    found = _from_manifest(Path(manifest)) if manifest else _from_patterns(given)
+    found = _from_manifest(as_path(manifest)) if manifest else _from_patterns(given)
     hemispheres = []
     for each in found:
         if twice := set(each.inputs) & set(given):
@@ -73,11 +73,7 @@ def _from_manifest(path: Path) -> list[Hemisphere]:
         if empty := [header for header in INPUTS if row.get(header) == ""]:
             raise InputError(f"{path}, row {number}: {empty[0]} is empty.")
         labels = {header: text for header, text in row.items() if header not in INPUTS}
-        files = {
-            n: path.parent / Path(row[n].replace("\\", "/")).expanduser()
-            for n in INPUTS
-            if n in row
-        }
+        files = {n: path.parent / as_path(row[n].replace("\\", "/")) for n in INPUTS if n in row}
         if seen.setdefault(tuple(labels.values()), number) != number:
             raise InputError(
                 f"{path}, row {number}: nothing tells it from row {seen[tuple(labels.values())]}. "

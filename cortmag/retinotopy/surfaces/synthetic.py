@@ -14,7 +14,7 @@ from cortmag.retinotopy.models import Array
 from cortmag.retinotopy.radial_map import RadialMap
 from cortmag.retinotopy.surfaces.files import Faces
 from cortmag.retinotopy.surfaces.mesh import Mask
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 _OUTER_DEG = 12.0
 _THICKNESS_MM = 2.5
@@ -42,7 +42,7 @@ class SyntheticHemisphere:
             "r2": "prf/{}.vexpl.mgz",
             "labels": "label/{}.V1.label",
         }
-        paths = {key: Path(folder, name.format(hemisphere)) for key, name in names.items()}
+        paths = {key: as_path(folder) / name.format(hemisphere) for key, name in names.items()}
         for path in paths.values():
             path.parent.mkdir(parents=True, exist_ok=True)
         for key, points in (("surface", self.white), ("pial", self.pial)):

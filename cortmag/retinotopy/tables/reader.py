@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,7 +17,7 @@ from cortmag.retinotopy.tables import columns as roles
 from cortmag.retinotopy.tables.cells import as_labels, as_numbers, refuse_too_many_rows
 from cortmag.retinotopy.tables.columns import KINDS, Column, choose_columns, sigma_factor
 from cortmag.retinotopy.tables.layout import read_cells, renamed
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 MAX_ECCENTRICITY_DEG = 120
 UNITS = {
@@ -38,7 +39,8 @@ _CITATIONS = {
 }
 _TOTALS = ("total", "totals", "grand total", "sum", "mean", "average", "median", "sd", "sem")
 
-TableLike: TypeAlias = PathLike | pd.DataFrame | xr.Dataset | xr.DataArray
+_InMemory: TypeAlias = pd.DataFrame | pd.Series | xr.Dataset | xr.DataArray
+TableLike: TypeAlias = PathLike | _InMemory
 
 
 def read_table(
@@ -80,15 +82,20 @@ def read_table(
     """
     if isinstance(columns, str):
         columns = columns.split(",")
-    if isinstance(source, pd.DataFrame | xr.Dataset | xr.DataArray):
+    if isinstance(source, _InMemory):
         known = ("source", "origin", "citation", "notes", "rows_left_out")
         attrs = {"source": "table"} | {
             key: source.attrs[key] for key in known if key in source.attrs
         }
         cells, name = renamed(_object_cells(source), columns), str(attrs["source"])
         kind = kind or (source.attrs.get("kind") if source.attrs.get("kind") in KINDS else None)
+    elif not isinstance(source, str | os.PathLike):
+        raise InputError(
+            f"A table is a file, or a pandas or xarray object, not {type(source).__name__}. "
+            "Make it a pandas.DataFrame with named columns."
+        )
     else:
-        name, path = str(source), Path(source)
+        name, path = str(source), as_path(source)
         attrs = {"source": path.name}
         if name in _CITATIONS:
             path, attrs["citation"] = _BUNDLED / f"{name}.csv", _CITATIONS[name]
@@ -103,11 +110,12 @@ def read_table(
     return _clean(cells, kind, decimal, name, attrs)
 
 
-def _object_cells(source: pd.DataFrame | xr.Dataset | xr.DataArray) -> pd.DataFrame:
-    if isinstance(source, xr.DataArray):
+def _object_cells(source: _InMemory) -> pd.DataFrame:
+    if isinstance(source, pd.Series | xr.DataArray):
         if source.name is None:
-            raise InputError('The DataArray needs a name, such as .rename("area_mm2").')
-        source = source.to_dataset()
+            kind = type(source).__name__
+            raise InputError(f'The {kind} needs a name, such as .rename("area_mm2").')
+        source = source.to_frame() if isinstance(source, pd.Series) else source.to_dataset()
     if isinstance(source, xr.Dataset):
         # A unit in the attributes counts as if the header stated it.
         with_units = {
@@ -118,6 +126,8 @@ def _object_cells(source: pd.DataFrame | xr.Dataset | xr.DataArray) -> pd.DataFr
             and not column.states_unit
         }
         source = source.to_dataframe().rename(columns=with_units).rename_axis(index=with_units)
+    if source.columns.nlevels > 1:
+        raise InputError("The table has headers on several levels. Give each column one name.")
     named = [level for level in source.index.names if level not in (None, "row", *source.columns)]
     cells = source.reset_index(named) if named else source
     if not (cells.index.is_unique and pd.api.types.is_integer_dtype(cells.index)):

@@ -9,7 +9,7 @@ from cortmag.ssl.images.collection import ImageCollection
 from cortmag.ssl.images.folders import load_folder
 from cortmag.ssl.images.published import load_published
 from cortmag.ssl.images.synthetic import DEFAULT_COUNT, load_synthetic
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 NAMES = ("stl10", "cifar10", "synthetic")
 
@@ -61,7 +61,7 @@ def load_images(
 
 
 def _existing_folder(text: str) -> Path:
-    folder = Path(text).expanduser()
+    folder = as_path(text)
     if text and folder.is_dir():
         return folder
     if folder.is_file():

@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable
 from functools import cached_property
 from importlib.util import find_spec
-from pathlib import Path
 from typing import TypeAlias
 
 import torch
@@ -19,7 +18,7 @@ from cortmag.ssl.saliency.gaze import GazeModel
 from cortmag.ssl.saliency.maps import first_fault
 from cortmag.ssl.saliency.onnx import OnnxModel
 from cortmag.ssl.saliency.spectral import spectral_residual
-from cortmag.storage import PathLike, digest
+from cortmag.storage import PathLike, as_path, digest
 
 NAMES = ("auto", "gaze", "spectral-residual", "flat")
 
@@ -94,7 +93,7 @@ def saliency_model(model: PathLike | Predictor = "auto", *, device: str = "auto"
     if name == "gaze":
         _require_extra("transformers", name)
         return SaliencyModel(name, lambda: GazeModel(chosen_device), digest(fitted_weights()[name]))
-    path = Path(name).expanduser()
+    path = as_path(name)
     if path.suffix.lower() != ".onnx":
         hint = did_you_mean(name, [*NAMES, "an .onnx file"])
         raise InputError(f'Unknown saliency model "{name}". {hint}')

@@ -20,6 +20,7 @@ from cortmag.ssl.saliency.maps import SaliencyMaps, check_and_hash, first_fault,
 from cortmag.ssl.saliency.models import Predictor, SaliencyModel, saliency_model
 from cortmag.storage import (
     PathLike,
+    as_path,
     digest,
     header,
     read_json,
@@ -55,7 +56,7 @@ def compute_saliency(
     overwrite
         Start afresh, replacing what is at `out`.
     """
-    out, model = Path(out).expanduser(), saliency_model(model)
+    out, model = as_path(out), saliency_model(model)
     if out.suffix != ".npy" or out.is_dir():
         raise InputError(f"Saliency maps are written to a file whose name ends in .npy, not {out}.")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -94,7 +95,7 @@ def load_saliency(
     >>> load_saliency("spectral-residual", images).read([0, 5]).shape
     torch.Size([2, 32, 32])
     """
-    path = Path(source).expanduser()
+    path = as_path(source)
     if path.suffix.lower() in ARRAY_SUFFIXES:
         return _open(path, images)
     model = saliency_model(source)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 import warnings
 from collections import defaultdict
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from cortmag.retinotopy.tables.cells import as_labels, as_numbers
 from cortmag.retinotopy.tables.layout import read_cells
 from cortmag.ssl.images import ImageSet
 from cortmag.ssl.images.decode import SUFFIXES
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 _HEADER = re.compile(
     r"(image|subject|order)|([xy])(?:[ _]*[(\[]?(?:px|pix|pixels?)[)\]]?)?", re.IGNORECASE
@@ -32,7 +32,7 @@ def read_fixations(
         source = "The fixation table"
         cells = table.reset_index(drop=not any(map(_role, table.index.names)))
     else:
-        source, cells = str(table), read_cells(Path(table), None, sheet, is_header=_role)
+        source, cells = str(table), read_cells(as_path(table), None, sheet, is_header=_role)
     cells = _named_columns(cells, source)
     rows = as_numbers(cells.filter(["x", "y", "order"]), source, decimal)
     rows["subject"] = as_labels(cells["subject"]) if "subject" in cells else ""

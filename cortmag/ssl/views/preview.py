@@ -1,7 +1,6 @@
 """What a warp does to one image, as labelled data for a figure."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -13,7 +12,7 @@ from cortmag.ssl.images.decode import open_image
 from cortmag.ssl.views.fixations import require_inside
 from cortmag.ssl.views.inputs import as_batch
 from cortmag.ssl.views.magnify import Magnify
-from cortmag.storage import PathLike
+from cortmag.storage import PathLike, as_path
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -46,7 +45,7 @@ def preview(
     if not 1 <= count <= _MOST_VIEWS:
         raise InputError(f"A preview shows 1 to {_MOST_VIEWS} views, not {count}.")
     if isinstance(image, str | os.PathLike):
-        image = open_image(Path(image)).picture
+        image = open_image(as_path(image)).picture
     batch = as_batch(image)[0][:1].detach().cpu().expand(-1, 3, -1, -1)
     height, width = batch.shape[2:]
     draws = warp.draw(batch, count, generator=torch.Generator().manual_seed(seed))

@@ -38,6 +38,11 @@ def areas(run):
     return run().area_mm2.values
 
 
+def test_masked_values_count_as_missing():
+    values = np.ma.masked_equal([3, 0, 5], 0)
+    np.testing.assert_array_equal(read_values(values, 3, "eccentricity"), [3, np.nan, 5])
+
+
 def test_mid_grey_areas_match_the_truth(areas):
     np.testing.assert_allclose(areas, TRUE_AREAS, rtol=0.015)
 

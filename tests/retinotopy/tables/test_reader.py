@@ -125,6 +125,26 @@ def test_pandas_and_xarray_objects(read):
     assert read_table(grid).distance_mm.values.tolist() == [1, 2, 1, 2]
 
 
+def test_a_series_is_read_with_its_index():
+    series = pd.Series([10, 20], pd.Index([1, 3], name="ecc"), name="distance")
+    table = read_table(series)
+    assert table.eccentricity_deg.values.tolist() == [1, 3]
+    assert table.distance_mm.values.tolist() == [10, 20]
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        (pd.Series([10, 20]), "Series needs a name"),
+        ({"ecc": [1, 3], "distance": [10, 20]}, "not dict"),
+        (pd.DataFrame({("ecc", "mean"): [1], ("distance", "mean"): [10]}), "several levels"),
+    ],
+)
+def test_objects_that_are_not_tables_are_named(source, message):
+    with pytest.raises(InputError, match=message):
+        read_table(source)
+
+
 @pytest.mark.parametrize(
     "content", ["-2.5, 1.5\n0, 3\n", "-2,5; 1,5\n0; 3\n", "x\ty\n-2.5\t1.5\n0\t3\n"]
 )
