@@ -18,6 +18,16 @@ def test_crops_equal_torchvisions_when_enlarging_and_shrinking(noise, backend, s
         torch.testing.assert_close(view, expected, atol=3e-5, rtol=0)
 
 
+@pytest.mark.parametrize("width", [2, 17, 224, 4095, 4096, 4097, 9000])
+@pytest.mark.parametrize("fewer", [-1, 0, 1])
+def test_a_box_about_as_wide_as_the_view_loses_no_pixel(noise, width, fewer):
+    image, box = noise(3, 2, width + 4), [3, 0, 3 + width - fewer, 2]
+    (view,) = ResizedCrop((2, width)).render(image, {"box": torch.tensor([box])}, "numba")
+    expected = resized_crop(image.double() / 255, 0, 3, 2, width - fewer, [2, width])
+    # A float32 position is good to a few parts in 2**23 of the width.
+    torch.testing.assert_close(view.double(), expected, atol=4 * width / 2**23, rtol=0)
+
+
 @pytest.mark.parametrize("shape", [(96, 96), (20, 200)])
 def test_boxes_are_distributed_like_torchvisions(noise, shape):
     image = noise(3, *shape)

@@ -259,3 +259,28 @@ def gather_pixels(builder: Any, data: Any, places: Any, at: Any, further: Any) -
         return _shuffle(builder, next(halves), next(halves), range(LANES))
 
     return _transpose(builder, [four_pixels(lane) for lane in range(4)])[:3]
+
+
+@_operation(_LANES, types.Array, types.Array, types.intp, types.intp)
+def gather_nearby(builder: Any, data: Any, places: Any, at: Any, further: Any) -> Any:
+    """One plane's values `further` on from the pixels `places[at:]`, which rise by at most one.
+
+    Each eight then lie in one register, and LLVM picks them out with a single instruction.
+    """
+    half = LANES // 2
+
+    def eight(start: Any) -> Any:
+        pixels = builder.load(_vector_at(builder, places, start, half), align=1)
+        pixels = builder.lshr(pixels, pixels.type([2] * half))
+        first = builder.lshr(builder.load(builder.gep(places, [start])), _INT(2))
+        place = builder.add(builder.zext(first, at.type), further)
+        window = builder.load(_vector_at(builder, data, place, half), align=1)
+        offsets = builder.sub(pixels, _shuffle(builder, pixels, pixels, [0] * half))
+        picked = window.type(None)
+        for lane in map(_INT, range(half)):
+            value = builder.extract_element(window, builder.extract_element(offsets, lane))
+            picked = builder.insert_element(picked, value, lane)
+        # Without the fence, LLVM merges both halves and no longer sees the permutation.
+        return _call(builder, f"llvm.arithmetic.fence.v{half}f32", picked.type, picked)
+
+    return _shuffle(builder, eight(at), eight(builder.add(at, at.type(half))), range(LANES))

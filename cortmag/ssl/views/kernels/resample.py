@@ -7,12 +7,16 @@ import numpy as np
 
 from cortmag.ssl.views.kernels.lanes import (
     LANES,
+    RGB,
+    ZERO,
     Array,
     absolute,
     aligned_zeros,
     fill,
     floor,
+    gather_nearby,
     gather_pixels,
+    inlined,
     kernel,
     load,
     maximum,
@@ -24,7 +28,10 @@ from cortmag.ssl.views.kernels.lanes import (
     where_less,
     whole_lanes,
 )
-from cortmag.ssl.views.kernels.vectors import black, load_rgb, plus, scaled, store_planes
+from cortmag.ssl.views.kernels.vectors import between, black, load_rgb, plus, scaled, store_planes
+
+# In a wider view, float32 rounding could put eight outputs' inputs over more than eight pixels.
+_WIDEST_ENLARGEMENT = 4096
 
 
 class Filter(NamedTuple):
@@ -40,6 +47,7 @@ class ResampleScratch(NamedTuple):
     down: Filter
     across: Filter
     line: Array
+    planar_line: Array
 
 
 def resample_scratch(source: tuple[int, int], view: tuple[int, int]) -> ResampleScratch:
@@ -51,7 +59,8 @@ def resample_scratch(source: tuple[int, int], view: tuple[int, int]) -> Resample
         )
         for inputs, outputs in zip(source, view, strict=True)
     )
-    return ResampleScratch(down, across, aligned_zeros(source[1] + len(across.weights) + LANES, 4))
+    length = whole_lanes(source[1] + len(across.weights) + LANES)
+    return ResampleScratch(down, across, aligned_zeros(length, 4), aligned_zeros(3, 1, length))
 
 
 @kernel
@@ -75,25 +84,49 @@ def _design(table: Filter, inputs: int, outputs: int) -> int:
     return taps
 
 
+@inlined
+def _filter_down(image: Array, at: int, taps: int, down: Filter, y: int) -> RGB:
+    rgb = black()
+    for tap in range(taps):
+        rgb = plus(rgb, load_rgb(image, at + tap * image.shape[2]), down.weights[tap, y])
+    return rgb
+
+
+@inlined
+def _nearby(line: Array, places: Array, x: int, tap: int) -> RGB:
+    return (
+        gather_nearby(line, places, x, tap),
+        gather_nearby(line, places, x, tap + line.shape[2]),
+        gather_nearby(line, places, x, tap + 2 * line.shape[2]),
+    )
+
+
 @kernel
 def resample(
     image: Array, unit: float, box: Array, scratch: ResampleScratch, planes: Array, width: int
 ) -> None:
     """Resize a box (left, top, right, bottom) into `planes`, of which `width` columns count."""
     left, top, right, bottom = box[0], box[1], box[2], box[3]
-    down, across, line = scratch
+    down, across, line, planar_line = scratch
     _, height, stride = planes.shape
     taps_down = _design(down, bottom - top, height)
     taps_across = _design(across, right - left, width)
     for y in range(height):
         first = top + down.places[y] // 4
-        for x in range(left, right, LANES):
-            rgb = black()
-            for tap in range(min(taps_down, bottom - first)):
-                rgb = plus(
-                    rgb, load_rgb(image, (first + tap) * image.shape[2] + x), down.weights[tap, y]
-                )
-            store_pixels(line, x - left, rgb[0], rgb[1], rgb[2])
+        start, taps = first * image.shape[2] + left, min(taps_down, bottom - first)
+        if right - left <= width <= _WIDEST_ENLARGEMENT:
+            for x in range(0, right - left, LANES):
+                rgb = _filter_down(image, start + x, taps, down, y)
+                store_planes(planar_line, x, scaled(rgb, unit))
+            for x in range(0, width, LANES):
+                before = _nearby(planar_line, across.places, x, ZERO)
+                after = _nearby(planar_line, across.places, x, ZERO + 1)
+                rgb = between(before, after, load(across.weights, stride + x))
+                store_planes(planes, y * stride + x, rgb)
+            continue
+        for x in range(0, right - left, LANES):
+            red, green, blue = _filter_down(image, start + x, taps, down, y)
+            store_pixels(line, x, red, green, blue)
         for x in range(0, width, LANES):
             rgb = black()
             for tap in range(taps_across):
