@@ -14,6 +14,23 @@ def test_uniform_blur_is_torchvisions_with_9_taps_at_96_px(noise, backend):
         torch.testing.assert_close(view, gaussian_blur(image, [9, 9], [sigma] * 2))
 
 
+def test_the_faint_taps_left_out_move_no_pixel_by_2e_5():
+    point = torch.zeros(3, 224, 224)
+    point[:, 100, 100] = 1
+    sigmas = torch.arange(1, 11) / 5 - 1e-4  # Each is just short of gaining a tap.
+    for image in (point, torch.ones(3, 224, 224).triu()):
+        views = UniformBlur().render(image, {"sigma": sigmas}, "numba")
+        for view, sigma in zip(views, sigmas.tolist(), strict=True):
+            assert (view - gaussian_blur(image, [23, 23], [sigma] * 2)).abs().max() < 2e-5
+
+
+@pytest.mark.parametrize("shape", [(3, 20, 17), (1, 40, 33), (3, 230, 225), (3, 9, 5)])
+def test_a_flip_mirrors_the_blurred_view_at_any_width(noise, backend, shape):
+    draws = {"sigma": torch.tensor([2.0, 2.0]), "flip": torch.tensor([False, True])}
+    plain, flipped = Views(UniformBlur(), Flip()).render(noise(*shape), draws, backend)
+    torch.testing.assert_close(flipped, plain.flip(-1))
+
+
 @pytest.mark.parametrize(
     ("shape", "fixation"), [((64, 112), (80.2, 22.7)), ((6, 300), (0, 6)), ((150, 170), (80, 70))]
 )

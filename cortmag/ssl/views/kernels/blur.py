@@ -22,11 +22,21 @@ from cortmag.ssl.views.kernels.lanes import (
     store,
     whole_lanes,
 )
-from cortmag.ssl.views.kernels.vectors import clamp, load_planes, plus, scaled, store_planes
+from cortmag.ssl.views.kernels.vectors import (
+    clamp,
+    load_planes,
+    mirrored,
+    plus,
+    scaled,
+    store_planes,
+    store_view,
+)
 
 # Each belt lies exp(BELT_WIDTH) times as far out as the last, and is blurred by this share of that.
 BELT_WIDTH = 0.2
 BLUR_PER_PIXEL = 0.06
+# Taps beyond this many σ move a pixel by under 2e-5.
+_REACH = 5
 
 
 class BlurScratch(NamedTuple):
@@ -47,7 +57,8 @@ def blur_scratch(view: tuple[int, int], radius: int) -> BlurScratch:
         weights=aligned_zeros(margin),
         rows=np.pad(np.arange(height) * stride, margin, mode="reflect"),
         columns=np.pad(np.arange(width) + margin, margin, mode="reflect"),
-        line=aligned_zeros(3, 1, stride + 2 * margin),
+        # The spare plane in front lets a mirrored row be loaded from before its start.
+        line=aligned_zeros(4, 1, stride + 2 * margin)[1:],
         belts=aligned_zeros(height, stride),
     )
 
@@ -55,7 +66,7 @@ def blur_scratch(view: tuple[int, int], radius: int) -> BlurScratch:
 @kernel
 def _set_gaussian(weights: Array, sigma: float, radius: int) -> int:
     """Fill in one half of the kernel, and return its radius less any taps too faint to count."""
-    radius = min(radius, int(6 * sigma))
+    radius = min(radius, int(_REACH * sigma))
     sums = -1.0
     for tap in range(radius + 1):
         weights[tap] = math.exp(-0.5 * (tap / sigma) ** 2)
@@ -105,6 +116,21 @@ def blur_uniformly(
         _blur_down(planes, width, scratch, radius, y, 0, width)
         for x in range(0, width, LANES):
             store_planes(blurred, y * planes.shape[2] + x, _blur_across(scratch, radius, x))
+
+
+@kernel
+def blur_into_view(
+    planes: Array, sigma: float, radius: int, scratch: BlurScratch, flip: bool, view: Array
+) -> None:
+    """Blur `planes` straight into a view, so that the arithmetic hides the wait for its memory."""
+    _, height, width = view.shape
+    radius = _set_gaussian(scratch.weights, sigma, radius)
+    for y in range(height):
+        _blur_down(planes, width, scratch, radius, y, 0, width)
+        for x in range(0, width, LANES):
+            rgb = _blur_across(scratch, radius, width - LANES - x if flip else x)
+            at = y * width + x
+            store_view(view, at, height * width - at, mirrored(rgb) if flip else rgb)
 
 
 @inlined

@@ -2,7 +2,13 @@
 
 from typing import NamedTuple
 
-from cortmag.ssl.views.kernels.blur import BlurScratch, blur_foveally, blur_scratch, blur_uniformly
+from cortmag.ssl.views.kernels.blur import (
+    BlurScratch,
+    blur_foveally,
+    blur_into_view,
+    blur_scratch,
+    blur_uniformly,
+)
 from cortmag.ssl.views.kernels.color import ColorPlan, recolor
 from cortmag.ssl.views.kernels.lanes import (
     LANES,
@@ -11,11 +17,10 @@ from cortmag.ssl.views.kernels.lanes import (
     aligned_zeros,
     entry_point,
     kernel,
-    reverse,
     whole_lanes,
 )
 from cortmag.ssl.views.kernels.resample import ResampleScratch, resample, resample_scratch
-from cortmag.ssl.views.kernels.vectors import load_planes, load_rows, store_view
+from cortmag.ssl.views.kernels.vectors import load_planes, load_rows, mirrored, store_view
 
 
 class FlatPlan(NamedTuple):
@@ -53,8 +58,7 @@ def _finish(planes: Array, flip: bool, view: Array) -> None:
     for y in range(height):
         for x in range(0, width, LANES):
             if flip:
-                red, green, blue = load_planes(planes, y * planes.shape[2] + width - LANES - x)
-                rgb = reverse(red), reverse(green), reverse(blue)
+                rgb = mirrored(load_planes(planes, y * planes.shape[2] + width - LANES - x))
             else:
                 rgb = load_planes(planes, y * planes.shape[2] + x)
             # Whole lanes may spill into the next row, which is written afterwards.
@@ -76,13 +80,16 @@ def render_flat(
     """Make views `start` to `stop`. Rows wrap around `images` and `views`."""
     top, height, width = ZERO, views.shape[2], views.shape[3]
     for row in range(start, stop):
-        image = images[row % len(images)]
+        image, view, flip = images[row % len(images)], views[row % len(views)], plan.flip[row]
         planes, spare = scratch.planes[:3], scratch.planes[3:]
         if len(plan.box):
             resample(image, unit, plan.box[row], scratch.resample, planes, width)
         else:
             load_rows(image, unit, top, height, planes)
         recolor(planes, width, top, height, colors, row)
+        if len(plan.sigma) and not len(plan.fixation):
+            blur_into_view(planes, plan.sigma[row], plan.radius, scratch.blur, flip, view)
+            continue
         if len(plan.sigma):
             blur_uniformly(planes, width, plan.sigma[row], plan.radius, scratch.blur, spare)
             planes, spare = spare, planes
@@ -90,4 +97,4 @@ def render_flat(
             fixation, area = plan.fixation[row], plan.fovea_area[row]
             blur_foveally(planes, width, fixation, area, scratch.blur, spare)
             planes = spare
-        _finish(planes, plan.flip[row], views[row % len(views)])
+        _finish(planes, flip, view)

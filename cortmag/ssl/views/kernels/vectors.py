@@ -13,6 +13,7 @@ from cortmag.ssl.views.kernels.lanes import (
     maximum,
     minimum,
     positions,
+    reverse,
     store,
     store_first,
     where_less,
@@ -88,6 +89,11 @@ def store_view(view: Array, at: int, count: int, rgb: RGB) -> None:
 @inlined
 def black() -> RGB:
     return fill(0), fill(0), fill(0)
+
+
+@inlined
+def mirrored(rgb: RGB) -> RGB:
+    return reverse(rgb[0]), reverse(rgb[1]), reverse(rgb[2])
 
 
 @inlined
