@@ -1,6 +1,7 @@
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 import time
@@ -95,6 +96,14 @@ def slurm(*command):
     return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
 
+def task_of(job):
+    """A job's process. scancel would signal it twice, and fail if the requeue came in between."""
+    number = slurm("squeue", "--noheader", "--format=%A", "-j", job).strip()
+    _, *rows = map(str.split, slurm("scontrol", "listpids", f"{number}.0").splitlines())
+    (task,) = (int(pid) for pid, _, _, local_rank, _ in rows if local_rank == "0")
+    return task
+
+
 def wait_until(condition, seconds=900):
     deadline = time.monotonic() + seconds
     while not condition():
@@ -120,7 +129,7 @@ def test_a_requeued_array_gives_the_local_results(tmp_path, monkeypatch):
     # handler, so the run can resume only from a periodic checkpoint.
     first = sweep.cells[0].folder(sweep.folder)
     wait_until(lambda: len(first.metrics()) > 3)
-    slurm("scancel", "--signal=USR2", f"{jobs[0]}.0")
+    os.kill(task_of(jobs[0]), signal.SIGUSR2)
     wait_until(lambda: slurm("squeue", "--noheader", "--format=%T", "-j", jobs[0]) == "PENDING\n")
     assert first.status()[0] != "finished"
     before = first.metrics()[:3]
