@@ -11,17 +11,17 @@ from pathlib import Path
 
 from PIL import Image
 
-from cortmag.ssl import load_images
+from cortmag.ssl import ImageSet, load_images
 
 
-def save(split, position, *paths):
+def save(split: ImageSet, position: int, *paths: Path) -> None:
     image = Image.fromarray(split.read([position])[0].permute(1, 2, 0).numpy())
     for path in paths:
         path.parent.mkdir(parents=True, exist_ok=True)
         image.save(path, quality=92, subsampling=0)
 
 
-def lay_out(source, folder):
+def lay_out(source: str, folder: Path) -> None:
     images, unlabeled = load_images(source), folder / "unlabeled"
     for position, label in enumerate(images.train.labels):
         name = f"{position:04}.jpg"
