@@ -6,13 +6,18 @@ python benchmarks/collecting.py [RUNS]
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from cortmag import storage
 from cortmag.experiments.cells import Cell, write_cells
 from cortmag.experiments.results import write_results
 from cortmag.experiments.statistics import summarize
 from cortmag.settings import load_settings
+
+Given = TypeVar("Given")
+Result = TypeVar("Result")
 
 SEEDS, EPOCHS = 2, 100
 IMAGES = {"name": "made-up", "fingerprint": "0", "synthetic": True, "unlabeled": 100_000}
@@ -39,7 +44,7 @@ def make_sweep(folder: Path, runs: int) -> None:
     write_cells(folder, "benchmark", cells)
 
 
-def timed(what, function, argument):
+def timed(what: str, function: Callable[[Given], Result], argument: Given) -> Result:
     wall, cpu = time.perf_counter(), time.process_time()
     result = function(argument)
     print(f"{what:52} {time.perf_counter() - wall:6.2f} s  ({time.process_time() - cpu:.2f} s CPU)")

@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import lmfit
@@ -20,8 +21,11 @@ import pandas as pd
 from cortmag.retinotopy import fit, measure, read_table
 from cortmag.retinotopy.surfaces.synthetic import synthetic_hemisphere
 
+# The task, its measured value, the unit, and the target if it has one.
+Row = tuple[str, float, str, float | None]
 
-def seconds(work, repeats=3):
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
     """The least CPU time of several runs."""
     times = []
     for _ in range(repeats):
@@ -31,7 +35,7 @@ def seconds(work, repeats=3):
     return min(times)
 
 
-def command(*arguments):
+def command(*arguments: object) -> tuple[float, float]:
     """The CPU seconds and peak megabytes of a cortmag command."""
     line = [sys.executable, "-m", "cortmag", *map(str, arguments)]
     quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
@@ -43,7 +47,7 @@ def command(*arguments):
     )
 
 
-def synthetic_areas():
+def synthetic_areas() -> Iterator[tuple[int, str, float, float, float]]:
     """Three overlapping bands in both hemispheres of 181 people, shaped like the HCP table."""
     rng, edges = np.random.default_rng(0), np.array([[0, 1, 3.5], [3.5, 6, 7]])
     for subject in range(181):
@@ -55,7 +59,7 @@ def synthetic_areas():
                 yield subject, hemisphere, *band
 
 
-def lmfit_profile(rows):
+def lmfit_profile(rows: pd.DataFrame) -> None:
     """The peer: one inverse-linear fit from a good start, and lmfit's own profile intervals."""
     d, e = rows.distance_mm.to_numpy(), rows.eccentricity_deg.to_numpy()
     minimizer = lmfit.Minimizer(
@@ -65,7 +69,7 @@ def lmfit_profile(rows):
     lmfit.conf_interval(minimizer, minimizer.minimize(), sigmas=[0.95])
 
 
-def one_table():
+def one_table() -> Iterator[Row]:
     rows = read_table("engel1994").to_dataframe().query("observer == 'BW'")
     both = seconds(lambda: fit(rows, ["linear-quadratic", "exponential"]))
     yield "Engel BW: linear-quadratic and exponential, profile intervals", both, "s", 2
@@ -74,13 +78,13 @@ def one_table():
     yield "the same with lmfit's conf_interval, over cortmag", theirs / ours, "×", None
 
 
-def many_people(folder, areas, tenfold):
+def many_people(folder: Path, areas: str | None, tenfold: bool) -> Iterator[Row]:
     names = ["subject", "hemisphere", "ecc_min_deg", "ecc_max_deg", "area_mm2"]
     rows = pd.read_csv(areas) if areas else pd.DataFrame(synthetic_areas(), columns=names)
     source = Path(areas).name if areas else "synthetic"
     options = ("--by", "subject", "--by", "hemisphere", "--intervals", "covariance")
 
-    def run(name, table, *models):
+    def run(name: str, table: pd.DataFrame, *models: str) -> float:
         table.to_csv(folder / "areas.csv", index=False)
         return command("fit", folder / "areas.csv", *options, *models, "--out", folder / name)[0]
 
@@ -95,7 +99,7 @@ def many_people(folder, areas, tenfold):
         yield "3,620 hemispheres over 362, inverse-linear", ratio, "×", 11
 
 
-def large_surface(folder):
+def large_surface(folder: Path) -> Iterator[Row]:
     # Most of this sheet is V1, which is more work than a real hemisphere of the same size.
     hemisphere = synthetic_hemisphere(spacing_mm=0.1225, noise_mm=1, blur_mm=1, poor_share=0.1)
     files = hemisphere.write_freesurfer(folder, "lh")
@@ -108,7 +112,7 @@ def large_surface(folder):
     yield "its peak memory", megabytes, "MB", 500
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--areas", help="the HCP table of 181 people; by default a synthetic one")
     parser.add_argument("--tenfold", action="store_true", help="also fit ten times as many")

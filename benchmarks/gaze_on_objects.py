@@ -13,11 +13,12 @@ import numpy as np
 import torch
 
 from cortmag.ssl import Magnify, SaliencyFixations, UniformFixations, load_images, saliency_model
+from cortmag.ssl.views.fixations import Fixations
 
 FIXATIONS = 200
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("images")
     parser.add_argument("masks")
@@ -28,7 +29,7 @@ def main():
     masks = np.load(options.masks)["masks"][[int(Path(name).stem) for name in chosen.names]]
     images, generator = chosen.read(slice(None)), torch.Generator().manual_seed(0)
 
-    def report(name, fixations, maps=None):
+    def report(name: str, fixations: Fixations, maps: torch.Tensor | None = None) -> None:
         cells = []
         for border in (0, 1 / 6):
             warp = Magnify(fixations=fixations, border=border)

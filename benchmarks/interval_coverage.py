@@ -10,9 +10,10 @@ import argparse
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,8 @@ import xarray as xr
 
 from cortmag.retinotopy import RadialMap, fit, measure
 from cortmag.retinotopy.surfaces.synthetic import synthetic_hemisphere
+
+Simulate = Callable[[np.random.Generator], pd.DataFrame]
 
 TARGET = (90, 98)
 RESAMPLES = 200
@@ -30,8 +33,16 @@ QIU = RadialMap.load("qiu2006-reconstructed")
 
 
 def rings(
-    rng, truth=V1, count=30, inner=0.5, outer=16, noise=0.3, growth=0.0, stray=0, sigma=False
-):
+    rng: np.random.Generator,
+    truth: RadialMap = V1,
+    count: int = 30,
+    inner: float = 0.5,
+    outer: float = 16,
+    noise: float = 0.3,
+    growth: float = 0.0,
+    stray: int = 0,
+    sigma: bool = False,
+) -> pd.DataFrame:
     """Eccentricity at even steps along the cortex, with an SD of `noise` + `growth`·e."""
     r = np.linspace(*truth.distance([inner, outer]), count)
     exact = truth.eccentricity(r)
@@ -42,14 +53,14 @@ def rings(
     return table.assign(sigma=spread) if sigma else table
 
 
-def magnifications(rng):
+def magnifications(rng: np.random.Generator) -> pd.DataFrame:
     """M at 12 eccentricities with 8 % noise, and no σ column to say that it is proportional."""
     e = np.geomspace(0.5, 16, 12)
     m = V1.magnification(e) * (1 + 0.08 * rng.standard_normal(len(e)))
     return pd.DataFrame({"eccentricity_deg": e, "magnification_mm_per_deg": m})
 
 
-def people(rng, count):
+def people(rng: np.random.Generator, count: int) -> pd.DataFrame:
     """Ring data of people whose A and e2 vary by 15 and 30 % around those of `V1`."""
     scales = np.exp(rng.standard_normal((count, 2)) * [0.15, 0.3])
     maps = (RadialMap.from_parameters("inverse-linear", A=17.3 * a, e2=1.5 * e) for a, e in scales)
@@ -57,7 +68,13 @@ def people(rng, count):
     return pd.concat(table.assign(subject=str(i)) for i, table in enumerate(tables))
 
 
-def surface(rng, inner=0, per_vertex=True, fill=False, **noise):
+def surface(
+    rng: np.random.Generator,
+    inner: float = 0,
+    per_vertex: bool = True,
+    fill: bool = False,
+    **noise: Any,
+) -> pd.DataFrame:
     """A noisy folded V1, written as FreeSurfer files and measured out to 8°."""
     hemisphere = synthetic_hemisphere(V1, seed=rng.integers(2**32), **noise)
     with tempfile.TemporaryDirectory() as folder:
@@ -71,14 +88,21 @@ def surface(rng, inner=0, per_vertex=True, fill=False, **noise):
 @dataclass
 class Scenario:
     name: str
-    simulate: Callable
+    simulate: Simulate
     repeats: int
-    options: dict
+    options: dict[str, Any]
     truth: RadialMap = V1
     within_assumptions: bool = True
 
 
-def scenario(name, simulate, repeats, truth=V1, holds=True, **options):
+def scenario(
+    name: str,
+    simulate: Simulate,
+    repeats: int,
+    truth: RadialMap = V1,
+    holds: bool = True,
+    **options: Any,
+) -> Scenario:
     return Scenario(name, simulate, repeats, options, truth, holds)
 
 
@@ -119,7 +143,7 @@ SCENARIOS = [
 ]
 
 
-def simulate_batch(case, seed):
+def simulate_batch(case: Scenario, seed: int) -> xr.Dataset:
     """The intervals of `BATCH` simulations, along (run, parameter)."""
     rng = np.random.default_rng(seed)
     table = pd.concat(case.simulate(rng).assign(simulation=str(i)) for i in range(BATCH))
@@ -137,7 +161,7 @@ def simulate_batch(case, seed):
     )
 
 
-def coverage(case, scale):
+def coverage(case: Scenario, scale: float) -> Iterator[tuple[str, float, int, int]]:
     """For each parameter: the percentage covered, and the number of fits that identify it."""
     seeds = range(max(round(case.repeats * scale / BATCH), 1))
     found = xr.concat([simulate_batch(case, seed) for seed in seeds], "run")
@@ -147,7 +171,7 @@ def coverage(case, scale):
         yield name, 100 * float(covers.mean()), covers.size, found.sizes["run"]
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--only", default="", help="run the scenarios whose name contains this")
     parser.add_argument("--scale", type=float, default=1.0, help="multiplies the repeats")

@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import torch
@@ -27,7 +28,7 @@ CPU = torch.device("cpu")
 COUNTS = (2560, 25_600)
 
 
-def seconds(work, repeats):
+def seconds(work: Callable[[int], object], repeats: int) -> float:
     times = []
     for step in range(repeats + 1):
         start = time.perf_counter()
@@ -36,7 +37,7 @@ def seconds(work, repeats):
     return statistics.median(times[1:])
 
 
-def share_of_a_step():
+def share_of_a_step() -> None:
     images, making = load_images(f"synthetic:{COUNTS[0]}").unlabeled, {}
     for view in ("magnify", "crop", "foveal-blur"):
         settings = load_settings(preset="paper", view=view)
@@ -45,7 +46,7 @@ def share_of_a_step():
             images, None, learner.views, batch_size=256, seed=0, device=CPU, team=Team()
         )
 
-        def make(step, learner=learner, batches=batches):
+        def make(step: int, learner: Learner = learner, batches: Batches = batches) -> torch.Tensor:
             return learner.make_views(*next(batches.between(step, step + 1)))
 
         making[view] = seconds(make, 7)
@@ -57,10 +58,10 @@ def share_of_a_step():
         print(f"  loading and {view} views: {1e3 * taken:.0f} ms, {share:.1f} % of the step")
 
 
-def one_epoch(count):
+def one_epoch(count: int) -> None:
     times, private = [], []
 
-    def note(done, total):
+    def note(done: int, total: int) -> None:
         times.append(time.perf_counter())
         private.append(
             int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1])

@@ -12,15 +12,16 @@ import itertools
 import os
 import sys
 import time
+from collections.abc import Iterator
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 from torchvision.transforms import v2
 
-from cortmag.settings import load_settings
+from cortmag.settings import Settings, load_settings
 from cortmag.settings.loading import parse_assignments
-from cortmag.ssl import load_images, make_encoder, nt_xent
+from cortmag.ssl import ImageSet, load_images, make_encoder, nt_xent
 from cortmag.ssl.batches import Batches
 from cortmag.ssl.devices import choose_device
 from cortmag.ssl.distributed import Team
@@ -38,7 +39,7 @@ VIEWS = {
 }
 
 
-def milliseconds(work, steps, device):
+def milliseconds(work: Iterator[object], steps: int, device: torch.device) -> float:
     """The time that each item of `work` takes, once a warm-up has compiled and tuned it."""
     wait = torch.cuda.synchronize if device.type == "cuda" else lambda: None
     for _ in itertools.islice(work, max(2, steps // 5)):
@@ -51,12 +52,16 @@ def milliseconds(work, steps, device):
     return 1e3 * (time.perf_counter() - start) / steps
 
 
-def stream(settings, images, device):
+def stream(
+    settings: Settings, images: ImageSet, device: torch.device
+) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
     options = {"batch_size": settings.batch_size, "seed": 0, "device": device, "team": Team()}
     return Batches(images, None, training_views(settings), **options).between(0, 10**9)
 
 
-def check_and_time_views(settings, images, device, steps):
+def check_and_time_views(
+    settings: Settings, images: ImageSet, device: torch.device, steps: int
+) -> tuple[float, float]:
     """The largest difference from the CPU definition, and the milliseconds for a batch."""
     torch.compiler.reset()
     views, (pixels, draws) = training_views(settings), next(stream(settings, images, device))
@@ -68,7 +73,14 @@ def check_and_time_views(settings, images, device, steps):
     return float(error), milliseconds(work, steps, device)
 
 
-def our_steps(settings, images, device, *, bare=False, cuda_graphs=True):
+def our_steps(
+    settings: Settings,
+    images: ImageSet,
+    device: torch.device,
+    *,
+    bare: bool = False,
+    cuda_graphs: bool = True,
+) -> Iterator[Tensor]:
     torch.compiler.reset()
     learner = Learner(settings, training_views(settings), device, Team(), cuda_graphs=cuda_graphs)
     batches, rate = stream(settings, images, device), settings.learning_rate
@@ -78,10 +90,10 @@ def our_steps(settings, images, device, *, bare=False, cuda_graphs=True):
     return (learner.step(*batch, rate) for batch in batches)
 
 
-class TwoViews(Dataset):
+class TwoViews(Dataset[tuple[Tensor, Tensor]]):
     """The paper's crop baseline, one PIL image at a time."""
 
-    def __init__(self, images, size):
+    def __init__(self, images: ImageSet, size: int) -> None:
         self.images = images
         self.transform = v2.Compose(
             [
@@ -95,15 +107,17 @@ class TwoViews(Dataset):
             ]
         )
 
-    def __len__(self):
+    def __len__(self) -> int:
         return 1_000_000
 
-    def __getitem__(self, index):
+    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         picture = v2.functional.to_pil_image(self.images.read([index % len(self.images)])[0])
         return self.transform(picture), self.transform(picture)
 
 
-def conventional_steps(settings, images, device, workers):
+def conventional_steps(
+    settings: Settings, images: ImageSet, device: torch.device, workers: int
+) -> Iterator[object]:
     head = make_head(FEATURES[settings.encoder], settings.projection)
     model = nn.Sequential(make_encoder(settings.encoder), head).to(device)
     optimizer = torch.optim.Adam(model.parameters(), settings.learning_rate, weight_decay=1e-4)
@@ -115,7 +129,7 @@ def conventional_steps(settings, images, device, workers):
         yield optimizer.step()
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--steps", type=int, default=200)
     parser.add_argument("--workers", type=int, default=min(16, os.cpu_count()))

@@ -7,12 +7,14 @@ Every fourth image by name is held out: it sets neither the weights nor their pe
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
+from torch import Tensor
 from torchvision.transforms.v2.functional import pil_to_tensor
 
 from cortmag.ssl.saliency.density import WEIGHTS_FILE, log_density, map_shape, with_centre_bias
@@ -28,7 +30,7 @@ CREDIT = (
 PENALTIES = (0.1, 0.3, 1.0, 3.0, 10.0)
 
 
-def read_data(folder):
+def read_data(folder: Path) -> tuple[Tensor, Tensor]:
     """Images (N, 3, H, W) in [0, 1], and how many fixations fell in each cell of their maps."""
     table = pd.read_csv(folder / "fixations.csv")
     images, counts = [], []
@@ -41,7 +43,7 @@ def read_data(folder):
     return torch.stack(images), torch.tensor(np.array(counts), dtype=torch.float32)
 
 
-def patch_tokens(images, file):
+def patch_tokens(images: Tensor, file: Path | None) -> Tensor:
     if file and file.exists():
         return torch.from_numpy(np.load(file))
     backbone = PatchTokens(torch.device("cpu"))
@@ -51,25 +53,31 @@ def patch_tokens(images, file):
     return tokens
 
 
-def surprise(logits, counts):
+def surprise(logits: Tensor, counts: Tensor) -> Tensor:
     """The negative log-likelihood per fixation."""
     return -(log_density(logits) * counts).sum() / counts.sum()
 
 
-def nss(logits, counts):
+def nss(logits: Tensor, counts: Tensor) -> float:
     """Normalised scanpath saliency: the z-scored density at the fixations, averaged by image."""
     density, counts = log_density(logits).exp().flatten(1), counts.flatten(1)
     z = (density - density.mean(1, keepdim=True)) / density.std(1, correction=0, keepdim=True)
     return float(((z * counts).sum(1) / counts.sum(1)).mean())
 
 
-def fit(features, counts, predict, size, penalty=0.0):
+def fit(
+    features: Tensor,
+    counts: Tensor,
+    predict: Callable[[Tensor, Tensor, Tensor], Tensor],
+    size: int,
+    penalty: float = 0.0,
+) -> tuple[Tensor, float]:
     """The most likely weights and centre bias for `predict(features, weights, centre_bias)`."""
     # The bias is held in tens, which gives it about the weights' scale and L-BFGS an easier job.
     weights, tens = torch.zeros(size, requires_grad=True), torch.zeros((), requires_grad=True)
     optimiser = torch.optim.LBFGS([weights, tens], max_iter=80, line_search_fn="strong_wolfe")
 
-    def loss():
+    def loss() -> Tensor:
         optimiser.zero_grad()
         value = surprise(predict(features, weights, 10 * tens), counts)
         value = value + penalty * weights.square().sum()
@@ -80,7 +88,7 @@ def fit(features, counts, predict, size, penalty=0.0):
     return weights.detach(), 10 * tens.item()
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--tokens", type=Path, help="keep DINOv2's tokens here between runs")
@@ -92,13 +100,13 @@ def main():
     quarter = torch.arange(len(images)) % 4
     test, train, tuning, validation = quarter == 0, quarter > 0, quarter > 1, quarter == 1
 
-    def gaze(tokens, weights, centre_bias):
+    def gaze(tokens: Tensor, weights: Tensor, centre_bias: float | Tensor) -> Tensor:
         return read_out(tokens, weights, centre_bias, map_shape(images))
 
-    def spectral(residuals, gain, centre_bias):
+    def spectral(residuals: Tensor, gain: Tensor, centre_bias: float | Tensor) -> Tensor:
         return with_centre_bias(gain * residuals, centre_bias)
 
-    def validation_loss(penalty):
+    def validation_loss(penalty: float) -> Tensor:
         fitted = fit(tokens[tuning], counts[tuning], gaze, tokens.shape[-1], penalty)
         return surprise(gaze(tokens[validation], *fitted), counts[validation])
 

@@ -33,10 +33,10 @@ BOUNDS = {
 }
 
 
-def viewings(table, width, height):
+def viewings(table: pd.DataFrame, width: int, height: int) -> tuple[torch.Tensor, Scene]:
     """Each viewing's first STEPS fixations (STEPS, viewings, 2), and the scene that it saw."""
 
-    def counts(rows):
+    def counts(rows: pd.DataFrame) -> np.ndarray:
         return np.histogram2d(rows.y, rows.x, SHAPE, [(0, height), (0, width)])[0]
 
     paths, maps = [], []
@@ -50,7 +50,7 @@ def viewings(table, width, height):
     return torch.tensor(np.stack(paths, axis=1)).float(), scene
 
 
-def surprise(model, paths, scene):
+def surprise(model: SaccadeFixations, paths: torch.Tensor, scene: Scene) -> float:
     """The negative log-likelihood per saccade."""
     total, cell_px = 0.0, torch.tensor([scene.width / SHAPE[1], scene.height / SHAPE[0]])
     for step in range(1, STEPS):
@@ -62,8 +62,8 @@ def surprise(model, paths, scene):
     return total / (STEPS - 1)
 
 
-def fit(temperature, paths, scene):
-    def loss(values):
+def fit(temperature: float | None, paths: torch.Tensor, scene: Scene) -> dict[str, float]:
+    def loss(values: np.ndarray) -> float:
         model = SaccadeFixations(temperature, **dict(zip(BOUNDS, values.tolist(), strict=True)))
         return surprise(model, paths, scene)
 
@@ -72,7 +72,7 @@ def fit(temperature, paths, scene):
     return dict(zip(BOUNDS, best.x.round(2).tolist(), strict=True))
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     folder = parser.parse_args().data
@@ -90,7 +90,7 @@ def main():
         nats = [surprise(model, paths, scene) for model in (samplers[name], uninhibited)]
         print(f"{name}: {fitted}\n  held out: {nats[0]:.3f} nats, or {nats[1]:.3f} uninhibited")
 
-    def lengths(paths):
+    def lengths(paths: torch.Tensor) -> np.ndarray:
         return paths.diff(dim=0).norm(dim=-1).flatten().numpy() / np.sqrt(np.prod(size))
 
     human = lengths(paths)

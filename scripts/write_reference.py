@@ -6,6 +6,7 @@ python scripts/write_reference.py
 import importlib
 import inspect
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import typer.main
@@ -29,14 +30,14 @@ BUILT_BY_USERS = (
 )
 
 
-def commands():
+def commands() -> Iterator[str]:
     yield "## Commands\n\nEach has `--help`. A mistake exits 2 with one message.\n"
     yield "| Command | What it does |\n| --- | --- |"
     for name, command in typer.main.get_command(app).commands.items():
         yield f"| `cortmag {name}` | {command.help} |"
 
 
-def settings():
+def settings() -> Iterator[str]:
     yield "\n## Settings\n\n| Setting | Default | Meaning |\n| --- | --- | --- |"
     for name, field in Settings.model_fields.items():
         default = "unset" if field.default is None else f"`{as_text(field.default)}`"
@@ -45,13 +46,13 @@ def settings():
         yield f"| `{name}` | {default} | {field.description}{listed} |"
 
 
-def signature(function):
+def signature(function: Callable[..., object]) -> str:
     parameters = inspect.signature(function).parameters.values()
     bare = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
     return re.sub(r"<built-in function (\w+)>", r"\1", str(inspect.Signature(bare)))
 
 
-def prose(thing):
+def prose(thing: object) -> Iterator[str]:
     """A numpy-style docstring as Markdown."""
     summary, *sections = re.split(r"\n(\w+)\n-+\n", inspect.getdoc(thing))
     yield summary.strip() + "\n"
@@ -65,7 +66,7 @@ def prose(thing):
         yield ""
 
 
-def members(kind):
+def members(kind: type) -> Iterator[str]:
     for name, member in vars(kind).items():
         own = getattr(member, "__func__", member)
         is_called = inspect.isfunction(own)
@@ -76,7 +77,7 @@ def members(kind):
     yield ""
 
 
-def package(name):
+def package(name: str) -> Iterator[str]:
     module = importlib.import_module(f"cortmag.{name}")
     yield f"\n## cortmag.{name}\n"
     for public in module.__all__:
@@ -92,7 +93,7 @@ def package(name):
             yield from members(thing)
 
 
-def reference():
+def reference() -> str:
     lines = ["# Reference\n\n`scripts/write_reference.py` writes this page.\n"]
     lines += [*commands(), *settings(), *(line for name in PACKAGES for line in package(name))]
     return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip() + "\n"

@@ -36,7 +36,9 @@ class Position:
 class Trainer:
     """Takes a run from wherever it stands to its last epoch."""
 
-    def __init__(self, settings: Settings, inputs: Inputs, device: torch.device, team: Team):
+    def __init__(
+        self, settings: Settings, inputs: Inputs, device: torch.device, team: Team
+    ) -> None:
         self.settings, self.images, self.team = settings, inputs.images, team
         views = training_views(settings)
         self.learner = Learner(settings, views, device, team)

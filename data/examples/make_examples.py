@@ -1,5 +1,6 @@
 """Write the synthetic examples in this folder. No brain was measured for any of them."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,28 +13,28 @@ HERE = Path(__file__).parent
 rng = np.random.default_rng(0)
 
 
-def truth(a=17.3, e2=1.5):
+def truth(a: float = 17.3, e2: float = 1.5) -> RadialMap:
     return RadialMap.from_parameters("inverse-linear", A=a, e2=e2)
 
 
-def write(name, table):
+def write(name: str, table: pd.DataFrame) -> None:
     table.assign(origin="synthetic").round(3).to_csv(HERE / f"synthetic-{name}.csv", index=False)
 
 
-def distances():
+def distances() -> pd.DataFrame:
     r = np.linspace(*truth().distance([0.75, 14]), 16)
     e = truth().eccentricity(r) + rng.normal(0, 0.15, len(r))
     return pd.DataFrame({"distance_mm": r - truth().distance(5), "eccentricity_deg": e})
 
 
-def magnifications():
+def magnifications() -> pd.DataFrame:
     e = np.geomspace(0.5, 16, 11)
     sigma = 0.06 * truth().magnification(e)
     m = rng.normal(truth().magnification(e), sigma)
     return pd.DataFrame({"eccentricity_deg": e, "magnification_mm_per_deg": m, "sigma": sigma})
 
 
-def bands():
+def bands() -> Iterator[pd.DataFrame]:
     """Twelve people, in whom V2's A is 0.9 of V1's."""
     edges = np.array([0.5, 1, 2, 3, 4, 6, 8])
     for subject in range(1, 13):
@@ -45,7 +46,7 @@ def bands():
             yield pd.DataFrame(labels | limits | {"area_mm2": area + rng.normal(0, 8, len(area))})
 
 
-def subjects():
+def subjects() -> Iterator[dict[str, str]]:
     """Three coarse left hemispheres as FreeSurfer files, and the manifest that lists them."""
     for seed, (a, e2) in enumerate([(17.3, 1.5), (19.0, 1.9), (16.0, 1.1)], 1):
         noise = {"noise_mm": 0.5, "blur_mm": 1.0, "poor_share": 0.08}
