@@ -28,6 +28,7 @@ from cortmag.ssl.distributed import Team
 from cortmag.ssl.encoders import FEATURES, make_head
 from cortmag.ssl.learner import Learner
 from cortmag.ssl.recipes import training_views
+from cortmag.ssl.views.scene import Draws
 
 PAPER_STEPS = 100 * (100_000 // 256)
 TOLERANCE = 1e-4
@@ -54,7 +55,7 @@ def milliseconds(work: Iterator[object], steps: int, device: torch.device) -> fl
 
 def stream(
     settings: Settings, images: ImageSet, device: torch.device
-) -> Iterator[tuple[Tensor, dict[str, Tensor]]]:
+) -> Iterator[tuple[Tensor, Draws]]:
     options = {"batch_size": settings.batch_size, "seed": 0, "device": device, "team": Team()}
     return Batches(images, None, training_views(settings), **options).between(0, 10**9)
 
