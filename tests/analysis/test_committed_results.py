@@ -27,6 +27,7 @@ SWEEPS = {
     "paper-studies/experiment-4": ("experiment-4", AS_IN_THE_PAPER),
     "paper-studies/table-a1": ("table-a1", AS_IN_THE_PAPER),
     "sensor-study": ("sensor-study", {}),
+    "sensor-study-longer": ("sensor-study-longer", {}),
     "sensor-study-tuning/rate-0.001": ("sensor-study", TUNING | {"learning_rate": 0.001}),
     "sensor-study-tuning/rate-0.003": ("sensor-study", TUNING | {"learning_rate": 0.003}),
 }
@@ -49,9 +50,7 @@ def test_the_committed_sweeps_are_those_of_their_study_files(sweep):
 @pytest.mark.parametrize("name", dict.fromkeys(sweep.split("/")[0] for sweep in SWEEPS))
 def test_the_gathered_results_are_those_of_the_runs(name):
     stored, gathered = load_results(DATA / "results" / name), collect(DATA / "results" / name)
-    # Most of the sensor study's conditions have only their first seed, as its page says.
-    due = gathered.state[gathered.seed == 0] if name == "sensor-study" else gathered.state
-    assert set(due.values) == {"finished"}
+    assert set(gathered.state.values) == {"finished"}
     assert gathered.reset_coords(drop=True).equals(stored.reset_coords(drop=True))
 
 
@@ -82,8 +81,9 @@ def test_the_sensor_study_asks_the_same_at_both_sizes():
     assert views("sensor-study") == views("sensor-study-full")
 
 
-def test_the_sensor_studys_page_has_the_table_of_its_results(capsys):
+def test_the_sensor_studys_page_has_the_tables_of_its_results(capsys):
     runpy.run_path(str(DATA.parent / "scripts/tabulate_sensor_study.py"), run_name="__main__")
-    table = capsys.readouterr().out
-    assert table.count("\n") == 2 + 31
-    assert table in (DATA.parent / "docs/sensor-study.md").read_text("utf-8")
+    tables = capsys.readouterr().out.split("\n\n")
+    assert [len(table.splitlines()[2:]) for table in tables] == [10, 2, 31]
+    page = (DATA.parent / "docs/sensor-study.md").read_text("utf-8")
+    assert [table for table in tables if table not in page] == []
