@@ -62,11 +62,16 @@ def conditions(results: xr.Dataset) -> Rows:
         "Early cortex": (brain("cichy2014_evc"), ".3f"),
         "IT": (brain("cichy2014_it"), ".3f"),
     }
-    rows = [["Condition", *columns]]
-    for label in guided.label.values:
+
+    def row(label: str) -> list[str]:
         cells = ((each.to_series().get(label, np.nan), form) for each, form in columns.values())
         numbers = ("" if np.isnan(each) else format(each, form) for each, form in cells)
-        rows.append([f"`{label}`", *numbers])
+        return [f"`{label.partition(', ')[2]}`", *numbers]
+
+    rows = [["Condition", *columns]]
+    for scene in SCENES:
+        rows.append([f"**{scene}**", *[""] * len(columns)])
+        rows += [row(label) for label in guided.label.values if label.startswith(scene)]
     return rows
 
 

@@ -84,6 +84,6 @@ def test_the_sensor_study_asks_the_same_at_both_sizes():
 def test_the_sensor_studys_page_has_the_tables_of_its_results(capsys):
     runpy.run_path(str(DATA.parent / "scripts/tabulate_sensor_study.py"), run_name="__main__")
     tables = capsys.readouterr().out.split("\n\n")
-    assert [len(table.splitlines()[2:]) for table in tables] == [10, 2, 31]
+    assert [len(table.splitlines()[2:]) for table in tables] == [10, 2, 5 + 31]
     page = (DATA.parent / "docs/sensor-study.md").read_text("utf-8")
     assert [table for table in tables if table not in page] == []
